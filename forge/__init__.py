@@ -1,0 +1,1 @@
+"""Git and code hosts. Nothing here knows Django."""

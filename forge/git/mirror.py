@@ -1,0 +1,215 @@
+"""The service's bare copy of a repository. Agents can read its objects and never write it."""
+
+import hashlib
+import re
+import shutil
+import time
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from filelock import FileLock
+
+from forge.errors import ForgeError, NotFound, Outage, OutageKind
+from forge.git.command import GitError, Output, git
+from forge.git.remote import Remote
+
+_LOGIN_TROUBLE = re.compile(r"Authentication failed|could not read Username|returned error: 40[13]")
+_DIFF = ("diff", "--no-ext-diff", "--no-textconv", "--no-color")
+
+
+@dataclass(frozen=True)
+class Author:
+    name: str
+    email: str
+    sign: bool = False
+    signing_key: str = ""
+
+
+class Mirror:
+    def __init__(self, path: Path, remote: Remote) -> None:
+        self.path = path
+        self.remote = remote
+
+    @property
+    def objects(self) -> Path:
+        return self.path / "objects"
+
+    def git(
+        self,
+        *args: str,
+        config: Mapping[str, str] | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: bytes | None = None,
+        ok: Container[int] | None = (0,),
+        operator_config: bool = False,
+    ) -> Output:
+        aimed = (f"--git-dir={self.path}", *args)
+        return git(*aimed, cwd=self.path, config=config, env=env, stdin=stdin, ok=ok, operator_config=operator_config)
+
+    def _lock(self) -> FileLock:
+        return FileLock(self.path.with_suffix(".lock"), poll_interval=0.005)
+
+    def _online(self, *args: str) -> Output:
+        return self.git(*args, config=self.remote.config, ok=None, operator_config=True)
+
+    def _trouble(self, output: Output) -> Outage:
+        kind: OutageKind = "login" if _LOGIN_TROUBLE.search(output.errors) else "forge"
+        return Outage(f"git could not use {self.remote.url}: {output.complaint}", kind)
+
+    def _fetch(self, *refspecs: str) -> Output:
+        options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow")
+        return self._online("fetch", *options, "origin", *refspecs)
+
+    def fetch(self, branch: str) -> str:
+        """The tip of the remote's branch as it is now. Callers that queue up behind one fetch share the next."""
+        asked, ref = time.time(), f"refs/remotes/origin/{branch}"
+        receipt = self.path / f"fetched-{hashlib.sha256(branch.encode()).hexdigest()[:16]}"
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self._lock():
+            if not self.objects.exists():
+                git("init", "--quiet", "--bare", "--template=", "--initial-branch=unused", str(self.path))
+            began, _, tip = receipt.read_text().partition(" ") if receipt.exists() else ("", "", "")
+            if tip and asked <= float(began) <= time.time():
+                return tip
+            started = time.time()
+            output = self._fetch(f"+refs/heads/{branch}:{ref}")
+            if "couldn't find remote ref" in output.errors:
+                raise NotFound(f"{self.remote.url} has no branch {branch}.")
+            if output.status:
+                raise self._trouble(output)
+            tip = self.git("rev-parse", "--verify", ref).text
+            receipt.write_text(f"{started} {tip}")
+            return tip
+
+    def fetch_commit(self, commit: str) -> None:
+        """Brings in a submodule's commit. Not every server hands one out by id, so branches are the second try."""
+        if self.has(commit):
+            return
+        space = f"refs/spar/modules/{hashlib.sha256(self.remote.url.encode()).hexdigest()[:16]}"
+        with self._lock():
+            output = self._fetch(f"{commit}:{space}/pinned/{commit}")
+            if output.status:
+                output = self._fetch(f"+refs/heads/*:{space}/heads/*", f"+refs/tags/*:{space}/tags/*")
+        if not self.has(commit):
+            raise ForgeError(
+                f"Cannot fetch commit {commit[:10]} of the submodule at {self.remote.url}. {output.complaint}"
+            )
+
+    def fetch_large_files(self, commit: str) -> None:
+        if not shutil.which("git-lfs"):
+            raise ForgeError("This repository uses Git LFS. Install git-lfs where spar-web runs.")
+        if (output := self._online("lfs", "fetch", "origin", commit)).status:
+            raise self._trouble(output)
+
+    def remote_branches(self, *patterns: str) -> dict[str, str]:
+        """Needs no copy on disk."""
+        wanted = (f"refs/heads/{pattern}" for pattern in patterns)
+        output = git(
+            "ls-remote", "--heads", "origin", *wanted, config=self.remote.config, ok=None, operator_config=True
+        )
+        if output.status:
+            raise self._trouble(output)
+        pairs = (line.split("\t") for line in output.text.splitlines())
+        return {ref.removeprefix("refs/heads/"): commit for commit, ref in pairs}
+
+    def push(self, commit: str, branch: str, expected: str, *, large_files: bool = False) -> bool:
+        """Moves the remote's branch to `commit` if it is still at `expected` ("" for absent). False if it is not."""
+        if expected and not self.is_ancestor(expected, commit):
+            raise GitError(f"Pushing {commit[:10]} would drop commits from {branch}.")
+        if large_files and (sent := self._online("lfs", "push", "origin", commit)).status:
+            raise self._trouble(sent)
+        ref = f"refs/heads/{branch}"
+        options = ("--porcelain", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+        output = self._online("push", *options, f"--force-with-lease={ref}:{expected}", "origin", f"{commit}:{ref}")
+        if not output.status:
+            return True
+        if "(stale info)" in output.text:
+            return False
+        if refusal := re.search(r"\[remote rejected\] \((.*)\)", output.text):
+            if "currently checked out" in refusal[1]:
+                raise Outage(f"{branch} is checked out in {self.remote.url}. Switch to another branch there.")
+            raise GitError(f"The push to {branch} was refused: {refusal[1]}. {output.complaint}")
+        raise self._trouble(output)
+
+    def has(self, commit: str) -> bool:
+        return not self.git("cat-file", "-e", f"{commit}^{{commit}}", ok=None).status
+
+    def is_ancestor(self, earlier: str, later: str) -> bool:
+        return not self.git("merge-base", "--is-ancestor", earlier, later, ok=(0, 1)).status
+
+    def merge_base(self, one: str, other: str) -> str:
+        return self.git("merge-base", one, other).text
+
+    def tree_of(self, commit: str) -> str:
+        return _tree_of(self.path, commit)
+
+    def read(self, commit: str, path: str) -> bytes:
+        """A file's content, or nothing where the commit lacks it."""
+        return self.git("cat-file", "blob", f"{commit}:{path}", ok=None).raw
+
+    def pin(self, ref: str, commit: str) -> None:
+        self.git("update-ref", ref, commit)
+
+    def commit(self, tree: str, parents: list[str], message: str, author: Author) -> str:
+        identity = {f"GIT_{role}_NAME": author.name for role in ("AUTHOR", "COMMITTER")}
+        identity |= {f"GIT_{role}_EMAIL": author.email for role in ("AUTHOR", "COMMITTER")}
+        options = [f"-S{author.signing_key}" if author.sign else "--no-gpg-sign"]
+        options += [word for parent in parents for word in ("-p", parent)]
+        return self.git(
+            "commit-tree", *options, tree, env=identity, stdin=message.encode(), operator_config=author.sign
+        ).text
+
+    def merged_tree(self, ours: str, theirs: str) -> str | None:
+        """None where they conflict."""
+        output = self.git("merge-tree", "--write-tree", "--no-messages", ours, theirs, ok=(0, 1))
+        return None if output.status else output.text
+
+    def changed_paths(self, old: str, new: str) -> list[str]:
+        """A rename counts as both of its paths."""
+        return self.git(*_DIFF, "--name-only", "--no-renames", "-z", old, new, "--").paths
+
+    def diff(self, old: str, new: str) -> str:
+        return self.git(*_DIFF, "--find-renames", old, new, "--").text
+
+    def diff_stat(self, old: str, new: str) -> str:
+        return self.git(*_DIFF, "--stat=200", "--stat-count=500", old, new, "--").text
+
+    def uses_large_files(self, commit: str) -> bool:
+        return _uses_large_files(self.path, commit)
+
+    def submodule_urls(self, commit: str) -> dict[str, str]:
+        """By path."""
+        return _submodule_urls(self.path, commit)
+
+    def gitlinks(self, commit: str, paths: list[str]) -> dict[str, str]:
+        entries = (entry.split("\t", 1) for entry in self.git("ls-tree", "-z", commit, "--", *paths).paths)
+        return {path: meta.split()[2] for meta, path in entries if meta.startswith("160000 ")}
+
+
+# A commit never changes, and every item of a run asks the same questions of the same base.
+
+
+@lru_cache(1024)
+def _tree_of(mirror: Path, commit: str) -> str:
+    return git(f"--git-dir={mirror}", "rev-parse", "--verify", f"{commit}^{{tree}}").text
+
+
+@lru_cache(256)
+def _uses_large_files(mirror: Path, commit: str) -> bool:
+    search = ("grep", "-qE", "^[^#]*filter=lfs", commit, "--", ":(glob)**/.gitattributes")
+    return not git(f"--git-dir={mirror}", *search, ok=(0, 1)).status
+
+
+@lru_cache(256)
+def _submodule_urls(mirror: Path, commit: str) -> dict[str, str]:
+    listing = ("config", "-z", "--no-includes", "--blob", f"{commit}:.gitmodules", "--get-regexp", r"^submodule\.")
+    entries = git(f"--git-dir={mirror}", *listing, ok=(0, 1)).paths
+    settings = {key: value for key, _, value in (entry.partition("\n") for entry in entries)}
+    names = [key.removesuffix(".path") for key in settings if key.endswith(".path")]
+    return {
+        settings[f"{name}.path"]: settings[f"{name}.url"]
+        for name in names
+        if f"{name}.url" in settings and settings.get(f"{name}.update") != "none"
+    }

@@ -1,0 +1,170 @@
+"""A checkout that an untrusted process may write.
+
+The `.git` inside it is a throwaway for that process's own use, and the service never runs git against it. The service
+works on the files through the mirror, with an index that lies outside the checkout.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+import stat
+from pathlib import Path
+
+from forge.errors import ForgeError
+from forge.git.command import Output, git
+from forge.git.mirror import Mirror
+
+MAX_SUBMODULE_DEPTH = 8
+# What running a project's tests leaves behind where nobody wrote a .gitignore.
+LITTER = ("__pycache__/", ".pytest_cache/", "node_modules/", ".venv/", ".DS_Store")
+_LFS_FILTER = {"filter.lfs.process": "git-lfs filter-process", "filter.lfs.required": "true"}
+# Large files are fetched beforehand; a .lfsconfig in the checkout must not send git-lfs anywhere.
+_LFS_OFFLINE = {"lfs.url": "file:///dev/null", "lfs.skipdownloaderrors": "true", "lfs.transfer.maxretries": "1"}
+
+
+def remove(path: Path) -> None:
+    """Deletes what an untrusted process left, without following its links or minding its read-only folders."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        path.chmod(stat.S_IRWXU)
+        for parent, folders, _ in os.walk(path):
+            for folder in (Path(parent, name) for name in folders):
+                if not folder.is_symlink():
+                    folder.chmod(stat.S_IRWXU)
+        shutil.rmtree(path)
+
+
+class Worktree:
+    def __init__(self, mirror: Mirror, root: Path, base: str, path: Path | None = None, depth: int = 0) -> None:
+        """`root` holds the files and the service's notes on them. Only `base` is believed about submodules and LFS."""
+        self.mirror = mirror
+        self.root = root
+        self.base = base
+        self.path = path or root / "tree"
+        self._depth = depth
+        self._index = root / "index"
+        self._excludes = root / "excludes"
+        self._clean_at = root / "clean-at"
+
+    @property
+    def exists(self) -> bool:
+        return self._index.exists() and self.path.is_dir()
+
+    @property
+    def touched(self) -> bool:
+        """Whether something has been let in to write since the last `reset`."""
+        return self.exists and not self._clean_at.exists()
+
+    def touch(self) -> None:
+        self._clean_at.unlink(missing_ok=True)
+
+    def _git(self, *args: str, stdin: bytes | None = None) -> Output:
+        config = {"core.bare": "false", "core.excludesFile": str(self._excludes), "core.protectHFS": "true"}
+        if self.mirror.uses_large_files(self.base):
+            config |= _LFS_FILTER | _LFS_OFFLINE
+        env = {"GIT_DIR": str(self.mirror.path), "GIT_WORK_TREE": str(self.path), "GIT_INDEX_FILE": str(self._index)}
+        return git(*args, cwd=self.path, config=config, env=env, stdin=stdin)
+
+    def reset(self, commit: str) -> None:
+        """Makes the files those of `commit`, keeping only what is ignored."""
+        if self.exists and not self.touched and self._clean_at.read_text() == commit:
+            return
+        is_new = not self.exists
+        self.touch()
+        self.root.mkdir(parents=True, exist_ok=True)
+        self.path.mkdir(exist_ok=True)
+        self._index.with_suffix(".lock").unlink(missing_ok=True)  # left by a step that was killed
+        if is_new:
+            self._excludes.write_text("".join(f"{pattern}\n" for pattern in LITTER))
+            if self.mirror.uses_large_files(self.base):
+                self.mirror.fetch_large_files(commit)
+        self._git("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
+        if not is_new:
+            self._git("clean", "-ffdq")
+        self._reset_submodules(commit)
+        self._lay_out_private_git(commit)
+        self._clean_at.write_text(commit)
+
+    def _reset_submodules(self, commit: str) -> None:
+        urls = self.mirror.submodule_urls(self.base)
+        if urls and self._depth >= MAX_SUBMODULE_DEPTH:
+            raise ForgeError(f"Submodules are nested more than {MAX_SUBMODULE_DEPTH} deep.")
+        for path, pinned in self.mirror.gitlinks(commit, list(urls)).items() if urls else ():
+            source = Mirror(self.mirror.path, self.mirror.remote.for_submodule(urls[path]))
+            source.fetch_commit(pinned)
+            notes = self.root / "modules" / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+            module = Worktree(source, notes, pinned, self.path / path, self._depth + 1)
+            module.touch()
+            module.reset(pinned)
+
+    def _lay_out_private_git(self, commit: str) -> None:
+        private = self.path / ".git"
+        remove(private)
+        config = "[core]\nrepositoryformatversion = 0\n[user]\nname = agent\nemail = agent@localhost\n[gc]\nauto = 0\n"
+        if self.mirror.uses_large_files(self.base):
+            config += '[filter "lfs"]\nprocess = git-lfs filter-process --skip\n'
+        files = {
+            "HEAD": "ref: refs/heads/work\n",
+            "config": config,
+            "objects/info/alternates": f"{self.mirror.objects}\n",
+            "refs/heads/work": f"{commit}\n",
+            "refs/heads/base": f"{self.base}\n",
+        }
+        for name, text in files.items():
+            (private / name).parent.mkdir(parents=True, exist_ok=True)
+            (private / name).write_text(text)
+        (private / "info").mkdir()
+        shutil.copyfile(self._excludes, private / "info/exclude")
+        shutil.copy2(self._index, private / "index")
+        if (self.mirror.path / "shallow").exists():
+            shutil.copyfile(self.mirror.path / "shallow", private / "shallow")
+
+    def ignore_new_files(self) -> None:
+        """Keeps what is here and untracked, such as a setup command's output, out of every commit."""
+        new = self._git("ls-files", "-z", "--others", "--directory", "--no-empty-directory", "--exclude-standard").paths
+        patterns = ("/" + re.sub(r"([\\*?\[ ])", r"\\\1", path) for path in new if "\n" not in path)
+        with self._excludes.open("ab") as excludes:
+            excludes.writelines(os.fsencode(f"{pattern}\n") for pattern in patterns)
+
+    def changes(self) -> list[str]:
+        """Paths added, edited or deleted since they were last staged.
+
+        `git add` and `git status` would run git inside a nested repository, under settings that an agent wrote.
+        """
+        listed = self._git("ls-files", "-z", "--modified", "--others", "--exclude-standard").paths
+        if nested := [path for path in listed if path.endswith("/") and os.path.lexists(self.path / path / ".git")]:
+            for path in nested:
+                remove(self.path / path / ".git")  # so that its files count as files
+            return self.changes()
+        # What is left with a .git of its own is a submodule, whose commit an agent may not move.
+        return [path for path in listed if not self._is_submodule(path)]
+
+    def _is_submodule(self, path: str) -> bool:
+        return not (self.path / path).is_symlink() and os.path.lexists(self.path / path / ".git")
+
+    def regular_file(self, path: str) -> Path | None:
+        """Where `path` is, unless it is gone or a link leads there."""
+        file = self.path.resolve() / path
+        return file if Path(os.path.realpath(file)) == file and file.is_file() else None
+
+    def stage(self, paths: list[str]) -> str:
+        """Takes `paths` in as they are now, and returns the resulting tree."""
+        self._index.with_suffix(".lock").unlink(missing_ok=True)
+        root = self.path.resolve()
+        # Git will not look at a path whose folder has become a link, not even to see that it is gone.
+        behind_links = {path for path in paths if Path(os.path.realpath((root / path).parent)) != (root / path).parent}
+        for options, batch in (
+            (("--force-remove",), list(behind_links)),
+            (("--add", "--remove", "--replace"), [path for path in paths if path not in behind_links]),
+        ):
+            if batch:
+                self._git("update-index", *options, "-z", "--stdin", stdin=b"\0".join(map(os.fsencode, batch)) + b"\0")
+        return self._git("write-tree").text
+
+    def remove(self) -> None:
+        remove(self.root)

@@ -1,0 +1,186 @@
+"""A plain git folder. The service keeps its issues, and a pull request is a branch."""
+
+import getpass
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Protocol
+
+from forge.errors import ForgeError, NotFound, Refused
+from forge.git.command import GitError, git
+from forge.git.remote import Remote
+from forge.references import claimed_issues
+from forge.snapshots import Account, Comment, Issue, IssueSummary, PullRequest, PullState, RepoInfo, Thread
+
+Record = dict[str, Any]
+OPERATOR = "operator"
+
+
+class Records(Protocol):
+    """Numbered issues and pull requests, kept by the service. Each record that it returns holds its `number`."""
+
+    def add(self, kind: Thread, record: Record) -> Record: ...
+
+    def get(self, kind: Thread, numbers: Sequence[int]) -> list[Record]: ...
+
+    def where(self, kind: Thread, **fields: str) -> list[Record]:
+        """Lowest number first."""
+
+    def change(self, kind: Thread, number: int, edit: Callable[[Record], Record]) -> Record:
+        """Applies the fields that `edit` returns, atomically. Raises `NotFound`."""
+
+
+class Local:
+    def __init__(self, folder: str, records: Records) -> None:
+        self._folder = folder
+        self._records = records
+        self.remote = Remote.for_folder(folder)
+
+    def _git(self, *args: str) -> str:
+        return git("-C", self._folder, *args, operator_config=True, ok=(0, 1)).text
+
+    def describe(self) -> RepoInfo:
+        try:
+            inside = self._git("rev-parse", "--show-prefix")
+        except GitError as error:
+            raise ForgeError(f"{self._folder} is not a usable git repository: {error}") from error
+        if inside:
+            raise ForgeError(f"{self._folder} is inside a git repository. Give the repository's top folder.")
+        name = self._git("config", "user.name") or getpass.getuser()
+        email = self._git("config", "user.email") or f"{getpass.getuser()}@localhost"
+        return RepoInfo(self._folder, self._default_branch(), True, False, True, Account(OPERATOR, name, email))
+
+    def _default_branch(self) -> str:
+        """HEAD says only where the person is working now, so it is the last resort."""
+        branches = self._git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").splitlines()
+        upstream = self._git("symbolic-ref", "-q", "refs/remotes/origin/HEAD").removeprefix("refs/remotes/origin/")
+        usual = [name for name in (upstream, "main", "master", "trunk") if name in branches]
+        return usual[0] if usual else self._git("symbolic-ref", "-q", "HEAD").removeprefix("refs/heads/")
+
+    def can_write(self, login: str) -> bool:
+        return login == OPERATOR
+
+    def open_issues(self) -> Iterator[IssueSummary]:
+        return (_summary(record) for record in self._records.where("issue", state="open"))
+
+    def issues(self, numbers: Sequence[int]) -> dict[int, Issue]:
+        pulls = [(pull, claimed_issues(pull["body"])) for pull in self._records.where("pull", state="open")]
+        found = {}
+        for record in self._records.get("issue", numbers):
+            number = record["number"]
+            claiming = [self._observe(pull) for pull, claimed in pulls if number in claimed]
+            if any(pull.state == "merged" for pull in claiming):
+                record = self._records.get("issue", [number])[0]
+            found[number] = Issue(
+                **vars(_summary(record)),
+                comments=tuple(Comment(**comment) for comment in record["comments"]),
+                labellings=(),
+                edited_at=None,
+                open_pulls=tuple(pull.number for pull in claiming if pull.state == "open"),
+            )
+        return found
+
+    def create_issue(self, title: str, body: str) -> int:
+        return int(self._records.add("issue", _new(title, body))["number"])
+
+    def close_as_not_planned(self, number: int) -> None:
+        self._set("issue", number, state="closed")
+
+    def comments(self, thread: Thread, number: int) -> list[Comment]:
+        return [Comment(**comment) for comment in self._one(thread, number)["comments"]]
+
+    def comment(self, thread: Thread, number: int, body: str) -> Comment:
+        def append(record: Record) -> Record:
+            comment = {"id": f"{number}.{len(record['comments']) + 1}", "author": OPERATOR, "body": body}
+            return {"comments": [*record["comments"], comment], "updated_at": _now()}
+
+        return Comment(**self._records.change(thread, number, append)["comments"][-1])
+
+    def open_pull(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> PullRequest:
+        head = self._tip(branch)
+        if not head or not self._tip(base):
+            raise Refused(f"{self._folder} has no branch {base if head else branch}.", 422)
+        if self._records.where("pull", state="open", branch=branch, base=base):
+            raise Refused(f"{branch} already has an open pull request.", 422)
+        fields = {"branch": branch, "base": base, "head": head, "draft": draft}
+        return _pull(self._records.add("pull", _new(title, body) | fields))
+
+    def find_pull(self, branch: str, base: str) -> PullRequest | None:
+        found = self._records.where("pull", branch=branch, base=base)
+        return self._observe(found[-1]) if found else None
+
+    def pull(self, number: int) -> PullRequest:
+        return self._observe(self._one("pull", number))
+
+    def set_pull_body(self, number: int, body: str) -> None:
+        self._set("pull", number, body=body)
+
+    def mark_ready(self, number: int) -> None:
+        self._set("pull", number, draft=False)
+
+    def advance(self, branch: str, commit: str) -> None:
+        """Fast-forwards `branch`. Where it is checked out its files move too, and that checkout must be clean."""
+        ref = f"refs/heads/{branch}"
+        for entry in self._git("worktree", "list", "--porcelain", "-z").split("\0\0"):
+            lines = entry.split("\0")
+            if f"branch {ref}" in lines:
+                checkout = ("-C", lines[0].removeprefix("worktree "))
+                if git(*checkout, "--no-optional-locks", "status", "--porcelain", "-uno", operator_config=True).text:
+                    raise Refused(f"{checkout[1]} has uncommitted changes on {branch}. Commit or stash them.", 409)
+                git(*checkout, "merge", "--ff-only", "--no-overwrite-ignore", commit, operator_config=True)
+                return
+        git("-C", self._folder, "fetch", "--no-write-fetch-head", ".", f"{commit}:{ref}", operator_config=True)
+
+    def _observe(self, record: Record) -> PullRequest:
+        """Brings an open record in line with what a person did to its branch: moved, merged or deleted it."""
+        if record["state"] != "open":
+            return _pull(record)
+        tip = self._tip(record["branch"])
+        head = tip or record["head"]
+        state: PullState = "open" if tip else "closed"
+        if not self._git("rev-list", "--ignore-missing", "-1", head, f"^refs/heads/{record['base']}", "--"):
+            state = "merged"
+            for issue in self._records.get("issue", sorted(claimed_issues(record["body"], closing_only=True))):
+                self._set("issue", issue["number"], state="closed")
+        if (head, state) != (record["head"], record["state"]):
+            record = self._set("pull", record["number"], head=head, state=state)
+        return _pull(record)
+
+    def _tip(self, branch: str) -> str:
+        return self._git("rev-parse", "-q", "--verify", f"refs/heads/{branch}")
+
+    def _one(self, kind: Thread, number: int) -> Record:
+        for record in self._records.get(kind, [number]):
+            return record
+        raise NotFound(f"{Path(self._folder).name} has no {kind} {number}.")
+
+    def _set(self, kind: Thread, number: int, **fields: object) -> Record:
+        return self._records.change(kind, number, lambda _: {**fields, "updated_at": _now()})
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat()
+
+
+def _new(title: str, body: str) -> Record:
+    return {"title": title, "body": body, "state": "open", "comments": [], "updated_at": _now()}
+
+
+def _summary(record: Record) -> IssueSummary:
+    return IssueSummary(
+        number=record["number"],
+        title=record["title"],
+        body=record["body"],
+        author=OPERATOR,
+        url="",
+        open=record["state"] == "open",
+        labels=(),
+        assignees=(),
+        updated_at=datetime.fromisoformat(record["updated_at"]),
+        comment_count=len(record["comments"]),
+    )
+
+
+def _pull(record: Record) -> PullRequest:
+    fields = ("number", "title", "body", "state", "draft", "branch", "base", "head")
+    return PullRequest(url="", from_fork=False, **{name: record[name] for name in fields})

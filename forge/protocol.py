@@ -1,0 +1,48 @@
+"""What every code host adapter offers.
+
+Each method raises `ForgeError` for a refusal and `Outage` for trouble that passes. None of them hides a failed read
+behind an empty answer, and none repeats a write.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from forge.git.remote import Remote
+from forge.snapshots import Comment, Issue, IssueSummary, PullRequest, RepoInfo, Thread
+
+
+class Forge(Protocol):
+    @property
+    def remote(self) -> Remote:
+        """Where git fetches from and pushes to."""
+
+    def describe(self) -> RepoInfo: ...
+
+    def can_write(self, login: str) -> bool:
+        """Whether this person has write access to the repository."""
+
+    def open_issues(self) -> Iterator[IssueSummary]:
+        """Lowest number first, without pull requests."""
+
+    def issues(self, numbers: Sequence[int]) -> dict[int, Issue]:
+        """Open or closed. A number that names nothing, or names a pull request, is left out."""
+
+    def create_issue(self, title: str, body: str) -> int: ...
+
+    def close_as_not_planned(self, number: int) -> None: ...
+
+    def comments(self, thread: Thread, number: int) -> list[Comment]: ...
+
+    def comment(self, thread: Thread, number: int, body: str) -> Comment: ...
+
+    def open_pull(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> PullRequest: ...
+
+    def find_pull(self, branch: str, base: str) -> PullRequest | None:
+        """The pull request from this repository's `branch` into `base`, in any state."""
+
+    def pull(self, number: int) -> PullRequest: ...
+
+    def set_pull_body(self, number: int, body: str) -> None: ...
+
+    def mark_ready(self, number: int) -> None:
+        """Takes a pull request out of draft. One that is ready already stays as it is."""

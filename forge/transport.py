@@ -1,0 +1,186 @@
+"""HTTP for every adapter: paging, conditional requests, rate limits, redirects and lost replies."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from http.cookiejar import DefaultCookiePolicy
+from typing import Any
+from urllib.parse import urlencode, urljoin, urlsplit
+
+import requests
+from cachetools import LRUCache
+from requests.adapters import HTTPAdapter
+from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
+
+from forge.errors import ForgeError, NotFound, Outage, Refused
+
+TIMEOUT = (10, 60)
+MAX_REDIRECTS = 5
+MAX_PAGES = 2000
+CACHE_BYTES = 16 * 2**20
+UNSTATED_RATE_WAIT = timedelta(minutes=1)
+
+Params = Mapping[str, str | int]
+
+
+@dataclass(frozen=True)
+class Reply:
+    data: Any
+    headers: Mapping[str, str]
+    next_page: str | None
+    size: int
+
+
+_retry_reads = retry(
+    retry=retry_if_exception(lambda error: isinstance(error, Outage) and error.kind == "forge"),
+    stop=stop_after_attempt(3),
+    wait=wait_exponential(0.1),
+    reraise=True,
+)
+
+
+class Transport:
+    """Talks to one origin, and never lets the token leave it. Reads are retried; a write is sent once."""
+
+    def __init__(self, base: str, authorization: str, headers: Mapping[str, str] | None = None) -> None:
+        self.base = base.rstrip("/")
+        self._origin = urlsplit(self.base)
+        self._authorization = authorization
+        self._session = requests.Session()
+        self._session.auth = self._sign  # as auth rather than a header, so that ~/.netrc cannot replace it
+        self._session.headers.update({"Accept": "application/json", "User-Agent": "spar-web", **(headers or {})})
+        self._session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
+        self._session.mount(f"{self._origin.scheme}://", HTTPAdapter(pool_maxsize=32))
+        self._cache: LRUCache[str, Reply] = LRUCache(CACHE_BYTES, getsizeof=lambda reply: reply.size)
+        self._cache_lock = threading.Lock()
+        self._limited_until = datetime.min.replace(tzinfo=UTC)
+
+    def get(self, path: str, params: Params | None = None) -> Any:
+        return self.read(path, params).data
+
+    def pages(self, path: str, params: Params | None = None) -> Iterator[Any]:
+        """Every entry of a list, following `Link` headers."""
+        reply = self.read(path, params)
+        for _ in range(MAX_PAGES):
+            yield from reply.data or ()
+            if not reply.next_page:
+                return
+            reply = self.read(reply.next_page)
+        raise ForgeError(f"{path} has more than {MAX_PAGES} pages.")
+
+    @_retry_reads
+    def read(self, path: str, params: Params | None = None) -> Reply:
+        url = self._url(path) + (f"?{urlencode(params)}" if params else "")
+        with self._cache_lock:
+            known = self._cache.get(url)
+        response = self._exchange("GET", url, headers={"If-None-Match": known.headers["ETag"]} if known else None)
+        if known and response.status_code == 304:
+            return known
+        reply = self._decode(response)
+        if "ETag" in reply.headers and reply.size < CACHE_BYTES:
+            with self._cache_lock:
+                self._cache[url] = reply
+        return reply
+
+    @_retry_reads
+    def query(self, path: str, body: Any) -> Reply:
+        """A POST that changes nothing, and so can be repeated."""
+        return self.write("POST", path, body)
+
+    def write(self, method: str, path: str, body: Any = None) -> Reply:
+        return self._decode(self._exchange(method, self._url(path), body))
+
+    def rate_limited(self, headers: Mapping[str, str]) -> Outage:
+        """Holds back every thread's requests until the time that `headers` give."""
+        self._limited_until = _reset_time(headers)
+        return self._rate_outage()
+
+    def _rate_outage(self) -> Outage:
+        return Outage(f"{self._origin.netloc} is limiting this token's requests.", "rate_limit", self._limited_until)
+
+    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = self._authorization
+        return request
+
+    def _url(self, path: str) -> str:
+        if path.startswith("/"):
+            return self.base + path
+        # Behind a proxy a server may call itself by another name, so only the path of its links is believed.
+        return urlsplit(path)._replace(scheme=self._origin.scheme, netloc=self._origin.netloc).geturl()
+
+    def _exchange(
+        self, method: str, url: str, body: Any = None, headers: Mapping[str, str] | None = None
+    ) -> requests.Response:
+        if datetime.now(UTC) < self._limited_until:
+            raise self._rate_outage()
+        # Redirects are followed here, because `requests` would turn a redirected write into a GET.
+        for _ in range(MAX_REDIRECTS):
+            try:
+                response = self._session.request(
+                    method, url, json=body, headers=headers, timeout=TIMEOUT, allow_redirects=False
+                )
+            except requests.exceptions.SSLError as error:
+                raise Outage(
+                    f"No trusted TLS connection to {self._origin.netloc}. "
+                    "Check the URL, or name its certificate authority in REQUESTS_CA_BUNDLE and GIT_SSL_CAINFO."
+                ) from error
+            except requests.RequestException as error:
+                raise Outage(f"No answer from {self._origin.netloc} ({type(error).__name__}).") from error
+            if not response.is_redirect:
+                return response
+            url = urljoin(url, response.headers["Location"])
+            if urlsplit(url)[:2] != self._origin[:2]:
+                target = urlsplit(url)
+                raise ForgeError(
+                    f"{self._origin.netloc} redirects to {target.scheme}://{target.netloc}, where the token may not "
+                    "follow. If the repository has moved, add it by its new URL."
+                )
+        raise ForgeError(f"{self._origin.netloc} redirects in a loop.")
+
+    def _decode(self, response: requests.Response) -> Reply:
+        if response.status_code >= 300:
+            raise self._failure(response)
+        try:
+            data = response.json() if response.content else None
+        except requests.JSONDecodeError as error:
+            raise Outage(f"{self._origin.netloc} answered with something other than JSON.") from error
+        return Reply(data, response.headers, response.links.get("next", {}).get("url"), len(response.content))
+
+    def _failure(self, response: requests.Response) -> Exception:
+        status, headers, host = response.status_code, response.headers, self._origin.netloc
+        said = _complaint(response)
+        spent = "Retry-After" in headers or headers.get("X-RateLimit-Remaining") == "0" or "rate limit" in said.lower()
+        if status == 429 or (status == 403 and spent):
+            return self.rate_limited(headers)
+        if status == 401:
+            return Outage(f"{host} does not accept the token. Replace it with a valid one.", "login")
+        if status >= 500 or status == 408:
+            return Outage(f"{host} answered {status}.")
+        asked = f"{response.request.method} {urlsplit(response.url).path}"
+        if status in (404, 410):
+            return NotFound(f"{host} has nothing at {asked}.")
+        return Refused(f"{host} refused {asked} ({status}): {said}", status)
+
+
+def _complaint(response: requests.Response) -> str:
+    try:
+        data = response.json()
+        details = [entry.get("message", "") if isinstance(entry, dict) else entry for entry in data.get("errors") or ()]
+        text = " ".join([data.get("message", ""), *details])
+    except (ValueError, AttributeError, TypeError):
+        text = response.reason
+    return " ".join(text.split())[:500]
+
+
+def _reset_time(headers: Mapping[str, str]) -> datetime:
+    now = datetime.now(UTC)
+    try:
+        if after := headers.get("Retry-After"):
+            return now + timedelta(seconds=int(after)) if after.isdigit() else parsedate_to_datetime(after).astimezone()
+        if headers.get("X-RateLimit-Remaining") == "0":
+            return datetime.fromtimestamp(int(headers["X-RateLimit-Reset"]), UTC)
+    except (KeyError, ValueError, OverflowError):
+        pass
+    return now + UNSTATED_RATE_WAIT
