@@ -1,0 +1,1 @@
+"""Decisions as pure functions: a snapshot in, a value with its reason out."""

@@ -1,0 +1,12 @@
+"""When an agent gets another try."""
+
+from collections.abc import Sequence
+
+MAX_CRASHES = 5
+
+
+def may_try(outcomes: Sequence[str], *, has_fallback: bool) -> bool:
+    """`outcomes` are this agent's earlier calls for the same step. An outage or an interruption is not its fault."""
+    if "timed_out" in outcomes or ("failed" in outcomes and has_fallback):
+        return False
+    return sum(outcome in ("unusable", "failed") for outcome in outcomes) < 2

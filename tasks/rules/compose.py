@@ -1,0 +1,102 @@
+"""Everything that the service says on a forge, put together from structured fields."""
+
+import re
+from collections.abc import Sequence
+
+from tasks.rules.answers import Report
+from tasks.rules.gate import Gate
+from tasks.rules.ledger import Entry
+
+_MARKER = re.compile(r"<!-- spar-web:([0-9a-f]{32}) -->")
+
+
+def marked(body: str, marker: str) -> str:
+    return f"{body}\n\n<!-- spar-web:{marker} -->"
+
+
+def marker_in(body: str) -> str:
+    """Only a marker at the very end counts: a person who quotes the service's comment is still a person."""
+    found = _MARKER.fullmatch(body.rstrip().rpartition("\n")[2])
+    return found[1] if found else ""
+
+
+def _section(gate: Gate, heading: str, lines: Sequence[str], *, bullets: bool = True) -> str:
+    shown = [f"- {line}" if bullets else line for line in lines if line]
+    if not shown and gate.style.terse:
+        return ""
+    return "\n".join([f"### {heading}", "", *(shown or ["None."])])
+
+
+def issue_link(number: int, *, closes: bool) -> str:
+    return f"{'Closes' if closes else 'Refs'} #{number}"
+
+
+def pull_body(gate: Gate, report: Report, number: int, *, closes: bool) -> str:
+    blocks = [
+        gate.summary(report.summary),
+        _section(gate, "Changes", [gate.summary(change) for change in report.changes]),
+        _section(gate, "Testing", [gate.detail(report.testing)], bullets=False),
+        _section(gate, "Notes", [gate.detail(report.notes)], bullets=False),
+    ]
+    return gate.body(blocks, issue_link(number, closes=closes))
+
+
+def with_closing_link(body: str, number: int) -> str:
+    """Changes the service's own link line and nothing that a person may have added."""
+    link = re.escape(issue_link(number, closes=False))
+    return re.sub(rf"(?m)^{link}(?=\r?$)", issue_link(number, closes=True), body, count=1)
+
+
+def declined_comment(gate: Gate, reasons: Sequence[str], *, tracker: bool, closing: bool) -> str:
+    opening = "Two independent assessments advise against working on this as written."
+    if tracker:
+        opening = "This reads as a tracker of other work, so it was not taken on as one change and stays open."
+    listed = "\n".join(f"- {gate.summary(reason)}" for reason in dict.fromkeys(reasons))
+    ending = "If they missed something, reopen it and add what they did not know." if closing else ""
+    return gate.body([opening, listed], ending)
+
+
+def abandoned_comment(gate: Gate, why: str) -> str:
+    return gate.body(["This was attempted, and no change came of it.", gate.summary(why)])
+
+
+def _point(gate: Gate, entry: Entry) -> str:
+    place = f" ({gate.label(entry.location)})" if entry.location else ""
+    # One line each: a code span that a clip left open must not pair up with the next field's.
+    lines = [f"**{entry.ref}** {gate.label(entry.title)}{place}"]
+    if entry.status in ("open", "noted", "followup"):
+        lines.append(gate.detail(entry.detail))
+    if entry.reasoning:
+        lines.append(f"Answer: {gate.detail(entry.reasoning)}")
+    return "\n  - ".join(filter(None, lines))
+
+
+def _points(gate: Gate, ledger: Sequence[Entry], *statuses: str) -> list[str]:
+    headings = {
+        "open": "Blocking",
+        "fixed": "Fixed",
+        "refuted": "Refuted",
+        "noted": "Noted",
+        "followup": "Left for a follow-up",
+    }
+    told = [entry for entry in ledger if (entry.status, entry.severity) != ("noted", "nit")]
+    groups = {status: [_point(gate, entry) for entry in told if entry.status == status] for status in statuses}
+    return [_section(gate, headings[status], lines) for status, lines in groups.items() if lines]
+
+
+def round_comment(gate: Gate, heading: str, summary: str, entries: Sequence[Entry]) -> str:
+    points = _points(gate, entries, "open", "fixed", "refuted", "noted", "followup")
+    return gate.body([f"**{heading}**", gate.summary(summary), *points])
+
+
+def approved_comment(gate: Gate, head: str, ledger: Sequence[Entry], unmet: Sequence[str]) -> str:
+    """Nothing where there is nothing to report."""
+    blocks = _points(gate, ledger, "refuted", "noted", "followup")
+    if unmet:
+        blocks.insert(0, _section(gate, "Not shown to be met, so the issue stays open", [*map(gate.summary, unmet)]))
+    return gate.body([f"Review found no blockers at {head[:10]}.", *blocks]) if blocks else ""
+
+
+def escalated_comment(gate: Gate, why: str, ledger: Sequence[Entry]) -> str:
+    points = _points(gate, ledger, "open", "refuted", "noted", "followup")
+    return gate.body(["Review did not converge, so this needs a person.", gate.summary(why), *points])

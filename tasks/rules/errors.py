@@ -1,0 +1,9 @@
+"""Errors whose message is meant for a person: the cause, then the fix."""
+
+
+class UsageError(Exception):
+    """A request or a configuration that cannot be used as it stands."""
+
+
+class Failure(Exception):
+    """An error that ends the item in hand."""

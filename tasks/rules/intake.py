@@ -1,0 +1,70 @@
+"""What a request does with one issue."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tasks.rules.states import LIVE, State
+from tasks.rules.trust import APPROVAL_LABEL
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """The issue's latest item."""
+
+    state: str
+    kind: str
+    same_text: bool
+    pull_request: int | None
+    has_commits: bool
+
+
+@dataclass(frozen=True)
+class Candidate:
+    number: int
+    named: bool
+    open: bool
+    trusted: bool
+    assignees: tuple[str, ...]
+    open_pulls: tuple[int, ...]
+    earlier: Earlier | None
+
+
+@dataclass(frozen=True)
+class Admission:
+    action: Literal["adopt", "report", "reopen", "start", "skip", "refuse"]
+    reason: str = ""
+
+
+def ineligible(candidate: Candidate) -> str:
+    """Why work on this issue may not begin, or nothing."""
+    if not candidate.open:
+        return "The issue is closed. Reopen it to have it worked."
+    if candidate.open_pulls:
+        return f"Pull request #{candidate.open_pulls[0]} is already open for it. Close that one to start afresh."
+    if not candidate.trusted:
+        return (
+            "Its text comes from someone without write access, and nobody has approved it as it stands. "
+            f"Read it, then give it the {APPROVAL_LABEL} label afresh or name its number in a run."
+        )
+    if candidate.assignees and not candidate.named:
+        return f"It is assigned to {', '.join(candidate.assignees)}. Name its number in a run to have it worked anyway."
+    return ""
+
+
+def admit(candidate: Candidate, kind: str, *, again: bool) -> Admission:
+    earlier = candidate.earlier
+    if earlier and earlier.state in LIVE:
+        return Admission("adopt")
+    # A skip is judged anew each time, and a triage-only verdict does not stand in for the work.
+    if earlier and earlier.state != State.SKIPPED and (earlier.kind == "run" or kind == "triage"):
+        still_open = earlier.pull_request in candidate.open_pulls
+        unpublished = earlier.has_commits and not earlier.pull_request and not candidate.open_pulls
+        resumable = still_open or (unpublished and earlier.same_text and earlier.state != State.ABANDONED)
+        if again and resumable and kind == "run" and candidate.open and candidate.trusted:
+            return Admission("reopen")
+        if still_open or (not again and (earlier.same_text or not candidate.open)):
+            return Admission("report")
+    if not candidate.open and candidate.named:
+        return Admission("refuse", f"Issue #{candidate.number} is closed. Reopen it, or leave its number out.")
+    reason = ineligible(candidate)
+    return Admission("skip", reason) if reason else Admission("start")

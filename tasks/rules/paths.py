@@ -1,0 +1,17 @@
+"""Paths whose change needs a person."""
+
+import re
+from collections.abc import Iterable
+
+_CI_DEFINITION = re.compile(
+    r"(^|/)(\.(github|gitea|forgejo)(/(workflows|actions)(/|$)|$)"
+    r"|\.(circleci|buildkite|woodpecker|semaphore|tekton|teamcity|azure-pipelines|gitlab/ci)(/|$)"
+    r"|(\.gitlab-ci|\.travis|\.drone|\.woodpecker|\.cirrus|\.?appveyor|azure-pipelines|bitbucket-pipelines|cloudbuild"
+    r"|buildspec|action)\.ya?ml$|jenkinsfile[^/]*$|\.drone\.(star|jsonnet)$)",
+    re.I,
+)
+
+
+def ci_definitions(paths: Iterable[str]) -> list[str]:
+    """The paths that a forge would run, with the repository's secrets, as soon as they are pushed."""
+    return [path for path in paths if _CI_DEFINITION.search(path)]

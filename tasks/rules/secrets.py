@@ -1,0 +1,35 @@
+"""Finds known secrets in text, in the encodings that tools print them in."""
+
+import base64
+import json
+import re
+from collections.abc import Iterable
+from urllib.parse import quote
+
+SHORTEST_SECRET = 8  # anything shorter would match ordinary words
+REDACTED = "[redacted]"
+SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH(?!OR)|_PAT$", re.I)
+
+
+def _forms(secret: str) -> set[str]:
+    raw = secret.encode(errors="replace")
+    forms = {secret, quote(raw, safe=""), json.dumps(secret)[1:-1], raw.hex(), raw.hex().upper()}
+    for offset in range(3):  # inside a longer base64 text, a secret can start at any of three offsets
+        whole_groups = raw[offset : offset + (len(raw) - offset) // 3 * 3]
+        forms |= {base64.b64encode(whole_groups).decode(), base64.urlsafe_b64encode(whole_groups).decode()}
+    return {form for form in forms if len(form) >= SHORTEST_SECRET}
+
+
+class Secrets:
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        lines = {line.strip() for value in values for line in value.splitlines()}
+        forms = {form for line in lines if len(line) >= SHORTEST_SECRET for form in _forms(line)}
+        self.forms = sorted(forms, key=lambda form: (-len(form), form))
+
+    def redact(self, text: str) -> str:
+        for form in self.forms:
+            text = text.replace(form, REDACTED)
+        return text
+
+    def found_in(self, text: str) -> bool:
+        return any(form in text for form in self.forms)

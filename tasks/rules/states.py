@@ -1,0 +1,38 @@
+"""Where an item can stand."""
+
+from enum import StrEnum
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    WORKING = "working"
+    WAITING = "waiting"
+    MERGED = "merged"
+    APPROVED = "approved"
+    REVIEWED = "reviewed"
+    PLANNED = "planned"
+    DECLINED = "declined"
+    CONTESTED = "contested"
+    SKIPPED = "skipped"
+    ABANDONED = "abandoned"
+    ESCALATED = "escalated"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class Wait(StrEnum):
+    ANSWER = "answer"
+    CI_CHANGE = "ci_change"
+    ITEM_BUDGET = "item_budget"
+    DAY_BUDGET = "day_budget"
+    DEPENDENCY = "dependency"
+    FORGE = "forge"
+    RATE_LIMIT = "rate_limit"
+    LOGIN = "login"
+    QUOTA = "quota"
+    PROVIDER = "provider"
+    DISK = "disk"
+
+
+LIVE = (State.QUEUED, State.WORKING, State.WAITING)
+TROUBLED = (State.ESCALATED, State.FAILED)
