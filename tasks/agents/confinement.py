@@ -1,0 +1,116 @@
+"""Enforces a policy with what the platform offers."""
+
+import errno
+import json
+import shutil
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from landlockpy import AccessFS, AccessNet, Ruleset, Scope, abi_version
+from seccompy import Action, ArgCmp, CmpOp, Filter
+
+from tasks.agents.command import expand
+from tasks.agents.policy import Policy
+from tasks.rules.config import Sandbox
+from tasks.rules.errors import UsageError
+
+OLDEST_LANDLOCK = 3  # before it, a file outside the policy could be truncated
+LANDLOCK_WITH_UNIX_SOCKETS = 9
+_READ = AccessFS.EXECUTE | AccessFS.READ_FILE | AccessFS.READ_DIR
+_WRITE = ~(AccessFS.MAKE_CHAR | AccessFS.MAKE_BLOCK)
+_FOR_FILES = AccessFS.EXECUTE | AccessFS.READ_FILE | AccessFS.WRITE_FILE | AccessFS.TRUNCATE | AccessFS.IOCTL_DEV
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """What the warden needs to start a command inside it."""
+
+    prefix: list[str] = field(default_factory=list)
+    ruleset: int = -1
+    seccomp: bytes = b""
+
+
+@cache
+def landlock_version() -> int:
+    try:
+        return abi_version() if sys.platform == "linux" else 0
+    except OSError:
+        return 0
+
+
+def built_in() -> str:
+    """The name of this machine's confinement, or nothing."""
+    if landlock_version() >= OLDEST_LANDLOCK:
+        return "Landlock"
+    return "sandbox-exec" if sys.platform == "darwin" and shutil.which("sandbox-exec") else ""
+
+
+def require(sandbox: Sandbox) -> None:
+    if sandbox.mode == "auto" and not built_in():
+        raise UsageError(
+            "This machine cannot confine agents: that takes Landlock (Linux 6.2 or later) or macOS. Set sandbox.mode "
+            'to a wrapper command, or to "none" if the machine holds nothing that an agent must not reach.'
+        )
+    if isinstance(sandbox.mode, list) and not shutil.which(sandbox.mode[0]):
+        raise UsageError(f"sandbox.mode names {sandbox.mode[0]}, which was not found. Install it or correct the name.")
+
+
+@contextmanager
+def confinement(sandbox: Sandbox, policy: Policy, values: dict[str, str]) -> Iterator[Confinement]:
+    """`values` fills the placeholders of a wrapper command."""
+    require(sandbox)
+    if sandbox.mode == "none":
+        yield Confinement()
+    elif isinstance(sandbox.mode, list):
+        yield Confinement(expand(sandbox.mode, values, {}))
+    elif built_in() == "sandbox-exec":
+        yield Confinement(["/usr/bin/sandbox-exec", "-p", seatbelt_profile(policy)])
+    else:
+        with Ruleset(handled_net=AccessNet.NONE, scoped=Scope.ABSTRACT_UNIX_SOCKET | Scope.SIGNAL) as ruleset:
+            for paths, access in ((policy.readable, _READ), (policy.writable, _WRITE)):
+                for path in paths:
+                    ruleset.allow_path(path, access if path.is_dir() else access & _FOR_FILES)
+            covers_sockets = landlock_version() >= LANDLOCK_WITH_UNIX_SOCKETS
+            yield Confinement(ruleset=ruleset.fileno(), seccomp=b"" if covers_sockets else no_unix_sockets())
+
+
+def no_unix_sockets() -> bytes:
+    """An older Landlock cannot tell a process's own sockets from ssh-agent's or Docker's, so it may make none."""
+    rules = Filter(default=Action.ALLOW)
+    rules.errno("socket", errno.EACCES, args=[ArgCmp(0, CmpOp.MASKED_EQ, int(socket.AF_UNIX), 0xFFFFFFFF)])
+    rules.errno("io_uring_setup", errno.ENOSYS)  # it can make sockets too
+    return bytes(rules.program)
+
+
+def seatbelt_profile(policy: Policy) -> str:
+    def under(paths: tuple[Path, ...]) -> str:
+        return " ".join(f"(subpath {json.dumps(str(path), ensure_ascii=False)})" for path in paths)
+
+    services = (
+        "com.apple.system.opendirectoryd.libinfo",
+        "com.apple.system.logger",
+        "com.apple.system.notification_center",
+        "com.apple.SystemConfiguration.configd",
+        "com.apple.SystemConfiguration.DNSConfiguration",
+        "com.apple.trustd",
+        "com.apple.trustd.agent",
+    )
+    return "\n".join(
+        [
+            "(version 1)",
+            "(deny default)",
+            "(allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem ipc-posix-shm)",
+            "(allow signal process-info* (target same-sandbox))",
+            f"(allow mach-lookup {' '.join(f'(global-name {json.dumps(name)})' for name in services)})",
+            '(allow network* (local ip "*:*") (remote ip "*:*"))',
+            '(allow network-outbound (literal "/private/var/run/mDNSResponder"))',
+            "(allow system-socket)",
+            f'(allow file-read* file-map-executable (literal "/") (subpath "/dev/fd") {under(policy.readable)})',
+            f"(allow file* network* {under(policy.writable)})",
+        ]
+    )

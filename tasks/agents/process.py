@@ -1,0 +1,143 @@
+"""Supervises one confined process: its input, its output and its time."""
+
+import os
+import selectors
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Literal
+
+from tasks.agents.confinement import Confinement
+from tasks.rules.secrets import Secrets
+
+WARDEN = Path(__file__).with_name("warden.py")
+MAX_OUTPUT_BYTES = 256 * 2**20
+MAX_LINE_BYTES = 16 * 2**20
+TICK_SECONDS = 0.1
+
+Stream = Literal["stdout", "stderr"]
+
+
+@dataclass(frozen=True)
+class Limits:
+    total: float
+    idle: float | None = None
+
+
+@dataclass(frozen=True)
+class Exit:
+    status: int
+    seconds: float
+    cut_short: str  # why the service ended it, or nothing
+
+
+class Stopped(Exception):
+    """The process was ended because its job was cancelled or its worker is stopping."""
+
+
+class _Lines:
+    """Hands on whole lines only, so that a secret split across two reads is still found."""
+
+    def __init__(self, stream: Stream, secrets: Secrets, emit: Callable[[Stream, str], None]) -> None:
+        self._stream, self._secrets, self._emit = stream, secrets, emit
+        self._pending = bytearray()
+
+    def feed(self, data: bytes) -> None:
+        """Empty data is the end."""
+        self._pending += data
+        if data and b"\n" not in data and len(self._pending) < MAX_LINE_BYTES:
+            return
+        end = self._pending.rfind(b"\n") + 1 if b"\n" in data else len(self._pending)
+        text = self._secrets.redact(self._pending[:end].decode(errors="replace"))
+        del self._pending[:end]
+        if data and not text.endswith("\n"):  # an endless line: hold back what could be the start of a secret
+            held = max(map(len, self._secrets.forms), default=1)
+            text, self._pending = text[:-held], bytearray(text[-held:].encode())
+        *whole, rest = text.split("\n")
+        for line in [*(f"{line}\n" for line in whole), *filter(None, [rest])]:
+            self._emit(self._stream, line)
+
+
+def _send(pipe: IO[bytes], data: bytes) -> None:
+    try:
+        with pipe:
+            pipe.write(data)
+    except BrokenPipeError:
+        pass
+
+
+def supervise(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    stdin: str,
+    confined: Confinement,
+    limits: Limits,
+    secrets: Secrets,
+    stop: threading.Event,
+    emit: Callable[[Stream, str], None],
+) -> Exit:
+    """Returns once the process and everything that it started have ended. `emit` gets each line, redacted."""
+    started = time.monotonic()
+    lifeline, held = os.pipe()
+    warden = [sys.executable, "-I", "-S", str(WARDEN), str(lifeline), str(confined.ruleset), confined.seccomp.hex()]
+    with os.fdopen(held, "wb") as holding:
+        try:
+            process = subprocess.Popen(
+                [*warden, *confined.prefix, *argv],
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=[fd for fd in (lifeline, confined.ruleset) if fd >= 0],
+                start_new_session=True,
+            )
+        finally:
+            os.close(lifeline)
+        assert process.stdin and process.stdout and process.stderr
+        threading.Thread(target=_send, args=(process.stdin, stdin.encode(errors="replace")), daemon=True).start()
+        with process.stdout, process.stderr:
+            streams = {process.stdout: _Lines("stdout", secrets, emit), process.stderr: _Lines("stderr", secrets, emit)}
+            try:
+                cut_short = _pump(process, streams, limits, stop)
+            finally:
+                holding.close()
+                process.wait()
+    return Exit(process.returncode, time.monotonic() - started, cut_short)
+
+
+def _pump(
+    process: subprocess.Popen[bytes], streams: Mapping[IO[bytes], _Lines], limits: Limits, stop: threading.Event
+) -> str:
+    started = heard = time.monotonic()
+    size = 0
+    with selectors.DefaultSelector() as selector:
+        for pipe, lines in streams.items():
+            selector.register(pipe, selectors.EVENT_READ, lines)
+        # The warden keeps both pipes open, so they end when it does.
+        while selector.get_map():
+            ready = selector.select(TICK_SECONDS)
+            for key, _ in ready:
+                data = os.read(key.fd, 2**16)
+                key.data.feed(data)
+                heard, size = time.monotonic(), size + len(data)
+                if not data:
+                    selector.unregister(key.fileobj)
+            if process.poll() is not None:
+                if not ready:
+                    break
+            elif stop.is_set():
+                raise Stopped
+            elif time.monotonic() - started > limits.total:
+                return f"ran past its limit of {limits.total:g} s"
+            elif limits.idle and time.monotonic() - heard > limits.idle:
+                return f"was silent for {limits.idle:g} s"
+            if size > MAX_OUTPUT_BYTES:
+                return f"printed more than {MAX_OUTPUT_BYTES // 2**20} MB"
+    return ""

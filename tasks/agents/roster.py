@@ -1,0 +1,93 @@
+"""Turns the configuration's agent tables into agents that can be started."""
+
+import os
+import re
+import shutil
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from tasks.rules.config import AgentConfig, Config
+from tasks.rules.errors import UsageError
+from tasks.rules.trust import digest
+
+PRESETS = Path(__file__).parent / "presets"
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    config: AgentConfig  # with its preset merged in
+    binary: str
+
+    @property
+    def identity(self) -> str:
+        """Equal for two agents that would be one mind reviewing itself."""
+        # An interpreter is not the agent, so a command without a preset counts in full.
+        script = [] if self.config.preset else [self.config.command[1:], self.config.args]
+        return digest(os.path.realpath(self.binary), script, self.config.model.casefold())[:16]
+
+
+Seat = tuple[Agent, ...]  # an agent, then its fallback if it has one
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.toml"))
+
+
+@cache
+def _preset(name: str) -> dict[str, Any]:
+    return tomllib.loads((PRESETS / f"{name}.toml").read_text())
+
+
+def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    both = (key for key in under.keys() & over.keys() if isinstance(under[key], dict) and isinstance(over[key], dict))
+    return under | over | {key: _merged(under[key], over[key]) for key in both}
+
+
+def _with_preset(name: str, table: AgentConfig) -> AgentConfig:
+    preset = table.preset or ("" if table.command else name.lower())
+    if not preset:
+        return table
+    if preset not in preset_names():
+        raise UsageError(
+            f"agents.{name}: there is no preset {preset}. Use one of {', '.join(preset_names())}, or set command."
+        )
+    own = table.model_dump(exclude_unset=True) | {"preset": preset}
+    if table.command:  # the preset's adapter fits the preset's command only
+        own.setdefault("output", "text" if preset == "claude" and "stream-json" not in str(table.command) else None)
+    return AgentConfig.model_validate(_merged(_preset(preset), {k: v for k, v in own.items() if v is not None}))
+
+
+def resolve(name: str, table: AgentConfig) -> Agent:
+    config = _with_preset(name, table)
+    program = config.command[0] if config.command else None
+    if not isinstance(program, str):
+        raise UsageError(f"agents.{name}.command must start with the program's name.")
+    if config.output == "jsonl" and not config.message_path:
+        raise UsageError(f'agents.{name} has output = "jsonl", so it needs message_path.')
+    override = f"SPAR_{re.sub(r'[^A-Z0-9]', '_', name.upper())}_BIN"
+    program = str(Path(os.environ.get(override) or program).expanduser())
+    if "/" in program and not Path(program).is_absolute():
+        raise UsageError(f"agents.{name}.command starts with a relative path. Give the program's full path.")
+    folders = [*os.get_exec_path(), *(str(Path(folder).expanduser()) for folder in config.search_paths)]
+    binary = shutil.which(program, path=os.pathsep.join(f for f in folders if Path(f).is_absolute()))
+    if not binary:
+        fix = f"Install it with `{config.install}`" if config.install else "Install it"
+        raise UsageError(f"The agent {name} needs {program}, which was not found. {fix}, or set {override}.")
+    return Agent(name, config, binary)
+
+
+def seats(config: Config) -> tuple[Seat, Seat]:
+    first, second = (
+        (resolve(name, table), *([resolve(f"{name}-fallback", table.fallback)] if table.fallback else []))
+        for name, table in config.pair.items()
+    )
+    if first[0].identity == second[0].identity:
+        raise UsageError(
+            f"{first[0].name} and {second[0].name} are the same program and model, so neither would be a second "
+            "opinion. Change one's preset or model."
+        )
+    return first, second

@@ -1,0 +1,47 @@
+"""The layout of SPAR_HOME."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+
+def root() -> Path:
+    named = os.environ.get("SPAR_HOME", "").strip()
+    return (Path(named).expanduser() if named else user_data_path("spar-web")).resolve()
+
+
+def secret_key_file() -> Path:
+    return root() / "secret-key"
+
+
+def database_file() -> Path:
+    return root() / "spar.sqlite3"
+
+
+def broker() -> Path:
+    return root() / "broker"
+
+
+def mirror(repository_id: int) -> Path:
+    return root() / "mirrors" / f"{repository_id}.git"
+
+
+def cache(repository_id: int) -> Path:
+    return root() / "caches" / str(repository_id)
+
+
+def worktree(name: str) -> Path:
+    return root() / "worktrees" / name
+
+
+def call(call_id: int) -> Path:
+    return root() / "calls" / str(call_id)
+
+
+def agent_settings(preset: str) -> Path:
+    return root() / "agents" / preset
+
+
+def worker_lock(name: str) -> Path:
+    return root() / "workers" / f"{name}.lock"
