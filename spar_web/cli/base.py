@@ -1,0 +1,68 @@
+"""What all commands share: a prepared home, and errors as one line."""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any, ParamSpec
+
+import click
+
+from forge.errors import ForgeError, Outage
+from tasks.rules.errors import UsageError
+
+P = ParamSpec("P")
+_TERMINAL_CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """An issue's or an agent's words must not drive the terminal."""
+    return _TERMINAL_CONTROLS.sub("", text)
+
+
+def say(text: str) -> None:
+    """For a person. Standard output is kept for results."""
+    click.echo(printable(text), err=True)
+
+
+class Refusal(click.ClickException):
+    exit_code = 2
+
+
+class Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except (UsageError, ForgeError, Outage) as error:
+            raise Refusal(printable(" ".join(str(error).split()))) from error
+
+
+def prepared(command: Callable[P, None]) -> Callable[P, None]:
+    @functools.wraps(command)
+    def run(*args: P.args, **kwargs: P.kwargs) -> None:
+        from spar_web.bootstrap import prepare
+
+        prepare()
+        command(*args, **kwargs)
+
+    return run
+
+
+class Number(click.IntRange):
+    """An issue's or a run's number, with or without the # that people write before it."""
+
+    name = "number"
+
+    def __init__(self) -> None:
+        super().__init__(1, 2**31 - 1)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        value = str(value).strip().removeprefix("#").removesuffix(",")
+        return super().convert(value, param, ctx)
+
+
+slots_option = click.option("--slots", type=click.IntRange(1, 256), help="Agent processes at once.  [default: 4]")
+command_slots_option = click.option(
+    "--command-slots",
+    type=click.IntRange(1, 256),
+    help="setup and check commands at once.  [default: --slots if given, else half the processors, at least 2]",
+)

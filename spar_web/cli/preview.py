@@ -1,0 +1,38 @@
+"""Before a repository's first run: what it may spend, open and close."""
+
+import click
+
+from spar_web.cli.base import say
+from tasks.agents import logins, roster
+from tasks.models import Item
+from tasks.operations.intake import Entry
+from tasks.operations.runs import Request
+
+SHOWN = 20
+
+
+def confirm_first_run(request: Request, entries: list[Entry]) -> None:
+    repository, work = request.repository, [entry.issue for entry in entries if entry.is_work]
+    # A triage covers less than a run, so having agreed to one is not agreeing to the other.
+    earlier = Item.objects.filter(issue__repository=repository, kind__in=["run", request.kind], wave__isnull=False)
+    if not work or earlier.exists():
+        return
+    config = repository.config
+    loop, budget = config.loop, config.budget
+    say(f"This is the first {request.kind} on {repository.name}. It takes up:")
+    for issue in work[:SHOWN]:
+        say(f"  #{issue.number} {issue.title}")
+    if len(work) > SHOWN:
+        say(f"  and {len(work) - SHOWN} more")
+    for agent, *_ in roster.seats(config):
+        key = logins.passed_key(agent, config.sandbox.env)
+        say(f"{agent.name} is paid for by {f'the key in {key}' if key else 'its own login'}.")
+    say(f"Spend: it pauses at {budget.day_calls} agent calls or ${budget.day_usd:g} in 24 hours.")
+    if request.kind == "run":
+        say(f"  A clean issue takes 2 calls; any issue pauses at {budget.item_calls} or ${budget.item_usd:g}.")
+        say(f"Open: up to {len(work)} pull requests into {repository.base}, as {repository.login}. Nothing is merged.")
+        closes = "is commented on and closed" if loop.close_skipped else "is commented on and left open"
+        say(f"Close: an issue that both agents decline {closes}.")
+    else:
+        say("Nothing is opened, closed or posted.")
+    click.confirm("Start?", abort=True, err=True)

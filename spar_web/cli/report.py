@@ -1,0 +1,78 @@
+"""A run as text."""
+
+from collections import Counter
+
+from django.db.models import Count, Q, Sum
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from spar_web.cli.base import printable
+from tasks.models import AgentCall, FollowUp, Item, Run
+from tasks.operations.progress import items_of
+from tasks.rules.states import State
+
+COLOURS: dict[str, str] = {
+    **dict.fromkeys((State.APPROVED, State.MERGED, State.PLANNED, State.REVIEWED), "green"),
+    **dict.fromkeys((State.WAITING, State.CONTESTED), "yellow"),
+    **dict.fromkeys((State.FAILED, State.ESCALATED), "red"),
+    State.WORKING: "cyan",
+}
+
+
+def event_line(number: int, text: str) -> Text:
+    return Text.assemble((f"#{number} ", "bold"), printable(text.partition("\n")[0]))
+
+
+def _state(item: Item) -> Text:
+    return Text(item.state, COLOURS.get(item.state, "dim"))
+
+
+def _tally(run: Run, items: list[Item]) -> Text:
+    counts = Counter(item.state for item in items)
+    told = ", ".join(f"{counts[state]} {state}" for state in State if counts[state])
+    return Text(f"Run {run.pk} on {run.repository.name}: {told or 'there is no open issue to take up'}.", "bold")
+
+
+def progress_view(run: Run, height: int) -> RenderableType:
+    items = list(items_of(run))
+    live = sorted((item for item in items if item.live), key=lambda item: item.state != State.WORKING)
+    table = Table.grid(padding=(0, 2), expand=True)
+    for ratio in (None, None, 1, 1):
+        table.add_column(no_wrap=True, ratio=ratio)
+    for item in live[: max(1, height - 4)]:
+        title, doing = printable(item.issue.title), printable(item.reason.partition("\n")[0])
+        table.add_row(f"#{item.issue.number}", _state(item), Text(title), Text(doing, "dim"))
+    return Group("", _tally(run, items), table)
+
+
+def _spending(run: Run) -> str:
+    items = run.items.all()
+    calls = AgentCall.objects.filter(
+        Q(item__in=items) | Q(wave__in=items.values("wave")), started_at__gte=run.created_at
+    )
+    totals = calls.aggregate(count=Count("pk"), priced=Count("cost_usd"), usd=Sum("cost_usd"), seconds=Sum("seconds"))
+    if not totals["count"]:
+        return "No agent was called."
+    unpriced = totals["count"] - totals["priced"]
+    cost = (
+        f"${totals['usd']:.2f}" + (f", and {unpriced} reported no cost" if unpriced else "")
+        if totals["priced"]
+        else "no cost reported"
+    )
+    return f"Agent calls: {totals['count']}, taking {totals['seconds']:,.0f} s; {cost}."
+
+
+def print_run(run: Run, *, live_only: bool = False) -> None:
+    console, items = Console(highlight=False, soft_wrap=True), list(items_of(run))
+    console.print()
+    for item in items:
+        if item.live or not live_only:
+            console.print(
+                Text.assemble((f"#{item.issue.number} ", "bold"), _state(item), "  ", printable(item.issue.title))
+            )
+            console.print(Text("\n".join(f"    {line}" for line in printable(item.reason).splitlines())))
+    for followup in () if live_only else FollowUp.objects.filter(item__run=run).order_by("pk"):
+        why = f" ({followup.reason})" if followup.reason else ""
+        console.print(Text(printable(f"Follow-up {followup.state}{why}: {followup.title}")))
+    console.print(_tally(run, items), Text(_spending(run)))

@@ -1,0 +1,130 @@
+"""`run`, `triage`, `status`, `cancel`, `answer` and `approve`."""
+
+import json
+import sys
+
+import click
+
+from spar_web.cli.base import Number, command_slots_option, prepared, say, slots_option
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+def _run_command(kind: str, purpose: str) -> click.Command:
+    @click.command(
+        kind, help=f"{purpose}\n\nWithout NUMBERS it takes the lowest open issues that are trusted and unassigned."
+    )
+    @click.argument("name")
+    @click.argument("numbers", nargs=-1, type=Number())
+    @click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="Never cuts named numbers.")
+    @slots_option
+    @command_slots_option
+    @click.option("--again", is_flag=True, help="Take up issues that have ended, though they have not changed.")
+    @click.option("--yes", is_flag=True, help="Start a repository's first run without asking.")
+    @json_option
+    @prepared
+    def command(
+        name: str,
+        numbers: tuple[int, ...],
+        limit: int,
+        slots: int | None,
+        command_slots: int | None,
+        again: bool,
+        yes: bool,
+        as_json: bool,
+    ) -> None:
+        from spar_web.cli import report
+        from spar_web.cli.preview import confirm_first_run
+        from spar_web.cli.watch import watch
+        from tasks.operations import progress, repositories, runs
+        from tasks.rules.states import TROUBLED
+
+        request = runs.Request(repositories.find(name), kind, numbers, limit, slots, again)
+        entries = runs.plan(request)
+        if not yes and sys.stdin.isatty() and sys.stderr.isatty():
+            confirm_first_run(request, entries)
+        run = runs.start(request, entries)
+        interrupted = watch(run, command_slots)
+        result = progress.run_json(run)
+        if as_json:
+            click.echo(json.dumps(result))
+        else:
+            report.print_run(run)
+        sys.exit(130 if interrupted else int(any(item["state"] in TROUBLED for item in result["items"])))
+
+    return command
+
+
+@click.command()
+@click.argument("run", type=Number(), required=False)
+@json_option
+@prepared
+def status(run: int | None, as_json: bool) -> None:
+    """Show what is live, or all of one RUN."""
+    from spar_web.cli import report
+    from tasks.engine.presence import service_workers
+    from tasks.operations import progress, runs
+
+    if run:
+        found = runs.find(run)
+        return click.echo(json.dumps(progress.run_json(found))) if as_json else report.print_run(found)
+    workers, live = service_workers(), list(progress.live_runs())
+    if as_json:
+        return click.echo(json.dumps({"workers": len(workers), "runs": [progress.run_json(each) for each in live]}))
+    slots = sum(worker.slots for worker in workers)
+    click.echo(f"The service is up, with {slots} slots." if workers else "The service is not up.")
+    for each in live:
+        report.print_run(each, live_only=True)
+    return None if live else click.echo("Nothing is live.")
+
+
+@click.command()
+@click.argument("run", type=Number())
+@prepared
+def cancel(run: int) -> None:
+    """Stop a run. Its agents are ended and their work is kept."""
+    from tasks.operations import runs
+
+    count = runs.cancel(runs.find(run))
+    say(f"Cancelled {count} {'item' if count == 1 else 'items'}." if count else f"Run {run} had already ended.")
+
+
+def _say_how_it_goes_on(name: str, number: int) -> None:
+    from tasks.engine.presence import service_workers
+
+    say("The service goes on with it." if service_workers() else f"Noted. To go on: `spar-web run {name} {number}`.")
+
+
+@click.command()
+@click.argument("name")
+@click.argument("number", type=Number())
+@click.argument("text")
+@prepared
+def answer(name: str, number: int, text: str) -> None:
+    """Answer an agent's question about an issue."""
+    from tasks.operations import decisions, repositories
+
+    decisions.answer(repositories.find(name), number, text)
+    _say_how_it_goes_on(name, number)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("number", type=Number())
+@prepared
+def approve(name: str, number: int) -> None:
+    """Let an issue past a CI change, its budget or a dependency."""
+    from tasks.operations import decisions, repositories
+
+    decisions.approve(repositories.find(name), number)
+    _say_how_it_goes_on(name, number)
+
+
+COMMANDS = [
+    _run_command("run", "Work issues into cross-reviewed pull requests."),
+    _run_command("triage", "Judge issues, and write nothing to the forge."),
+    status,
+    cancel,
+    answer,
+    approve,
+]

@@ -1,0 +1,71 @@
+"""From a repository's row to the things that act on it."""
+
+import os
+import threading
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from django.conf import settings
+
+from forge.connect import connect
+from forge.git.mirror import Author, Mirror
+from forge.git.worktree import Worktree
+from forge.protocol import Forge
+from forge.tokens import DEFAULT_VARIABLES, find_token
+from tasks import home
+from tasks.agents import logins
+from tasks.agents.cell import PROXIES, Cell, passed
+from tasks.agents.roster import Seat
+from tasks.models import Repository
+from tasks.models.local import StoredRecords
+from tasks.rules.secrets import SECRET_NAME, Secrets
+
+SERVICE_URLS = ("DATABASE_URL", "REDIS_URL")
+RESCUER = Author("spar-web", "spar-web@localhost")
+
+
+def forge_of(repository: Repository) -> Forge:
+    return connect(repository.source, find_token(repository.source, repository.token_env), StoredRecords(repository.pk))
+
+
+def mirror_of(repository: Repository, forge: Forge) -> Mirror:
+    return Mirror(home.mirror(repository.pk), forge.remote)
+
+
+def author_of(repository: Repository) -> Author:
+    git = repository.config.git
+    name, email = git.author_name or repository.author_name, git.author_email or repository.author_email
+    return Author(name, email, git.sign, git.signing_key)
+
+
+def withheld_variables(repository: Repository) -> set[str]:
+    """What no configuration may pass to a confined process."""
+    return {repository.token_env, *SERVICE_URLS, *(name for names in DEFAULT_VARIABLES.values() for name in names)}
+
+
+def secrets_of(repository: Repository, seats: tuple[Seat, Seat]) -> Secrets:
+    """Read afresh each time, because a CLI renews its login as it goes."""
+    agents = [agent for seat in seats for agent in seat]
+    names = {*repository.config.sandbox.env, *PROXIES, *SERVICE_URLS}
+    names |= {name for agent in agents for name in (*agent.config.env, *agent.config.key_variables)}
+    values = [find_token(repository.source, repository.token_env), str(settings.SECRET_KEY)]
+    for name, value in passed(names).items():
+        values += [value] if SECRET_NAME.search(name) else _password_in(value)
+    for agent in agents:
+        values += logins.login_tokens(agent)
+        values += [value for name, value in agent.config.set_env.items() if SECRET_NAME.search(name)]
+    return Secrets(value for value in values if not (value.startswith("/") and os.path.lexists(value)))
+
+
+def _password_in(url: str) -> list[str]:
+    try:
+        password = urlsplit(url).password or ""
+    except ValueError:
+        return []
+    return [password, unquote(password)]
+
+
+def cell_for(repository: Repository, worktree: Worktree, secrets: Secrets, stop: threading.Event) -> Cell:
+    own_home: Path = worktree.root / "home"
+    cache, objects = home.cache(repository.pk), worktree.mirror.objects
+    return Cell(repository.config.sandbox, worktree.path, own_home, cache, objects, secrets, stop)

@@ -1,0 +1,1 @@
+"""Scheduling. The database owns the work; a Celery message only says that there may be some."""

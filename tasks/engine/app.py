@@ -1,0 +1,72 @@
+"""The Celery application, and the wake-up that is its only kind of message."""
+
+import logging
+import os
+from collections.abc import Callable
+
+from celery import Celery
+from django.db import transaction
+from kombu.exceptions import OperationalError
+
+from tasks.engine.presence import service_workers
+from tasks.models import Lane
+
+log = logging.getLogger(__name__)
+
+MOST_WAKE_UPS = 64
+BEAT_SECONDS = 10
+
+app = Celery("spar-web", fixups=[], set_as_current=False)
+app.set_default()
+app.conf.update(
+    accept_content=["json"],
+    task_ignore_result=True,
+    task_acks_late=False,  # a lost message costs nothing, and a late acknowledgement does not survive a broker restart
+    task_publish_retry=False,
+    task_default_queue=Lane.CONTROL.value,
+    worker_prefetch_multiplier=1,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    beat_schedule={"sweep": {"task": "spar.sweep", "schedule": BEAT_SECONDS, "options": {"expires": BEAT_SECONDS}}},
+)
+if redis_url := os.environ.get("REDIS_URL", "").strip():
+    app.conf.update(
+        broker_url=redis_url,
+        broker_transport_options={"global_keyprefix": "spar-web:", "socket_connect_timeout": 5, "max_retries": 0},
+    )
+else:
+    app.conf.update(broker_url="memory://", broker_transport="tasks.engine.broker:Transport")
+
+
+class Local:
+    """The worker that this process runs, if it runs one."""
+
+    drain: Callable[[Lane], None] | None = None
+    queue_suffix = ""  # set for a worker that serves one run, whose wake-ups are its own
+
+
+def queue_name(lane: Lane) -> str:
+    return f"{lane}{Local.queue_suffix}"
+
+
+@app.task(name="spar.drain")
+def drain(lane: str) -> None:
+    if Local.drain:
+        Local.drain(Lane(lane))
+
+
+def wake(lane: Lane, count: int = 1) -> None:
+    """Says, once the transaction has committed, that `count` jobs are due."""
+
+    def send() -> None:
+        if not Local.drain and not service_workers():
+            return
+        try:
+            for _ in range(min(count, MOST_WAKE_UPS)):
+                drain.apply_async((lane.value,), queue=queue_name(lane))
+        except (OperationalError, OSError) as error:
+            log.warning("The broker took no wake-up (%s). The work is kept, and goes on once it is back.", error)
+
+    transaction.on_commit(send)

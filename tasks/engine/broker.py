@@ -1,0 +1,53 @@
+"""The embedded broker: a kombu transport with a folder for each queue and a file for each message.
+
+kombu's own filesystem transport lets a consumer read a message before it is written, and dies of it.
+"""
+
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty
+from typing import Any
+
+from kombu.transport import virtual
+from kombu.utils.json import dumps, loads
+
+from tasks import home
+
+
+class Channel(virtual.Channel):  # type: ignore[misc,name-defined,unused-ignore]
+    def _messages(self, queue: str) -> list[Path]:
+        return sorted((home.broker() / queue).glob("*.json"))
+
+    def _put(self, queue: str, message: Any, **options: Any) -> None:
+        draft = home.broker() / queue / f"{time.time_ns()}-{uuid.uuid4().hex}.draft"
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(dumps(message))
+        draft.rename(draft.with_suffix(".json"))
+
+    def _get(self, queue: str, timeout: float | None = None) -> Any:
+        for file in self._messages(queue):
+            # Whoever deletes it has it. A file that a power cut left empty is dropped; the sweeper makes up for it.
+            with suppress(FileNotFoundError, ValueError):
+                text = file.read_bytes()
+                file.unlink()
+                return loads(text)
+        raise Empty
+
+    def _size(self, queue: str) -> int:
+        return len(self._messages(queue))
+
+    def _purge(self, queue: str) -> int:
+        files = self._messages(queue)
+        for file in files:
+            file.unlink(missing_ok=True)
+        with suppress(OSError):
+            (home.broker() / queue).rmdir()
+        return len(files)
+
+
+class Transport(virtual.Transport):  # type: ignore[misc,name-defined,unused-ignore]
+    Channel = Channel
+    driver_type = driver_name = "folder"
+    polling_interval = 0.02

@@ -1,0 +1,98 @@
+"""The queue of jobs: adding one, and claiming one under a lease."""
+
+import uuid
+from typing import Any, NamedTuple
+
+from django.db.models import Count, Q, QuerySet
+from django.utils import timezone
+
+from tasks.engine.app import wake
+from tasks.engine.presence import LEASE
+from tasks.models import Item, Job, Lane, Run, Wave
+
+
+class Step(NamedTuple):
+    lane: Lane
+    doing: str
+
+
+STEPS = {
+    "open_wave": Step(Lane.CONTROL, "Fetching the code for triage"),
+    "judge": Step(Lane.AGENT, "In triage"),
+    "settle": Step(Lane.CONTROL, "Comparing the verdicts"),
+    "decline": Step(Lane.CONTROL, "Posting the reasons for declining"),
+    "await_dependencies": Step(Lane.CONTROL, "Checking its dependencies"),
+    "prepare": Step(Lane.CONTROL, "Checking out the code"),
+    "resume": Step(Lane.CONTROL, "Checking out the earlier work"),
+    "setup": Step(Lane.COMMAND, "Running setup"),
+    "implement": Step(Lane.AGENT, "Implementing"),
+    "check": Step(Lane.COMMAND, "Running the check"),
+    "repair": Step(Lane.AGENT, "Repairing a failed check"),
+    "publish": Step(Lane.CONTROL, "Pushing"),
+    "take_in": Step(Lane.CONTROL, "Taking in the branch as it stands"),
+    "review": Step(Lane.AGENT, "In review"),
+    "respond": Step(Lane.AGENT, "Answering the review"),
+    "comment": Step(Lane.CONTROL, "Posting a comment"),
+    "conclude": Step(Lane.CONTROL, "Confirming the reviewed commit"),
+    "finish": Step(Lane.CONTROL, "Finishing"),
+}
+
+
+def queued_reason(step: str) -> str:
+    lane, doing = STEPS[step]
+    return "Waiting for a slot." if lane == Lane.AGENT or step == "prepare" else f"Next: {doing.lower()}."
+
+
+def enqueue(subject: Item | Wave, step: str, **args: Any) -> None:
+    owner = {"item" if isinstance(subject, Item) else "wave": subject}
+    lane = STEPS[step].lane
+    Job.objects.create(run_id=subject.run_id, step=step, lane=lane, args=args, due_at=timezone.now(), **owner)
+    wake(lane)
+
+
+def jobs_of(run: Run | None) -> QuerySet[Job]:
+    """The jobs that move this run's items; with no run, all. A triage run never takes a step that could write."""
+    if run is None:
+        return Job.objects.all()
+    items = Item.objects.filter(runs=run)
+    waves = Q(wave__in=items.values("wave"))
+    return Job.objects.filter(waves if run.kind == "triage" else waves | Q(item__in=items.values("pk")))
+
+
+def claimable(run: Run | None, lane: Lane, slots: int) -> QuerySet[Job]:
+    """Triage first, then in the order of the plan, which puts started work ahead of new."""
+    now = timezone.now()
+    due = jobs_of(run).filter(lane=lane, token="", due_at__lte=now)
+    if lane == Lane.AGENT and run is None:
+        running = Job.objects.filter(lane=lane, run__slots__isnull=False).exclude(token="")
+        due = due.exclude(run__in=[pk for pk, cap, count in _by_run(running) if count >= cap])
+    if lane == Lane.CONTROL:
+        # A checkout is made only a little ahead of a free slot, so that it is fresh and the disk holds few.
+        under_way = Q(lane=Lane.AGENT, wave=None) | Q(step="setup") | (Q(step="prepare") & ~Q(token=""))
+        ahead = _by_run(jobs_of(run).filter(under_way, due_at__lte=now))
+        full = [pk for pk, cap, count in ahead if count >= _window(slots if run else min(cap or slots, slots))]
+        due = due.exclude(step="prepare", run__in=full)
+    return due.alias(is_item=Q(wave=None)).order_by("is_item", "pk")
+
+
+def _by_run(jobs: QuerySet[Job]) -> list[tuple[int, Any, int]]:
+    return list(jobs.values("run", "run__slots").annotate(count=Count("pk")).values_list("run", "run__slots", "count"))
+
+
+def _window(slots: int) -> int:
+    return slots + max(2, slots // 4)
+
+
+def claim(candidates: QuerySet[Job], worker: str) -> Job | None:
+    for pk, turn in candidates.values_list("pk", "turn")[:8]:
+        token, now = uuid.uuid4().hex, timezone.now()
+        free = Job.objects.filter(pk=pk, turn=turn, token="", due_at__lte=now)
+        if free.update(token=token, worker=worker, lease_until=now + LEASE):
+            related = ("run__repository", "item__issue", "item__binding", "wave")
+            if job := Job.objects.select_related(*related).filter(pk=pk, token=token).first():
+                return job
+    return None
+
+
+def release(jobs: QuerySet[Job], **changes: Any) -> int:
+    return jobs.update(token="", worker="", lease_until=None, **changes)

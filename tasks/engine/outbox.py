@@ -1,0 +1,76 @@
+"""Forge writes: recorded, then sent, and after a lost reply looked for before they are ever sent again."""
+
+from collections.abc import Callable
+from typing import Any
+
+from forge.errors import ForgeError
+from forge.snapshots import PullRequest, Thread
+from tasks.engine.work import Work
+from tasks.models import Binding, Write
+from tasks.rules.compose import marked, marker_in
+
+
+def _once(work: Work, purpose: str, request: Any, send: Callable[[str], str], find: Callable[[str], str]) -> str:
+    """`send` and `find` take the write's marker, and return the forge's id for the result. `find` may return none."""
+    with work.commit():
+        write, is_new = Write.objects.get_or_create(
+            item=work.item, purpose=purpose, defaults={"repository": work.repository, "request": request}
+        )
+    if write.state == "done":
+        return write.result
+    row = Write.objects.filter(pk=write.pk)
+    if is_new or not (result := find(write.marker)):
+        if not is_new:
+            with work.commit():
+                row.update(state="sent", request=request)
+        try:
+            result = send(write.marker)
+        except ForgeError as error:
+            row.update(state="refused", result=str(error))
+            raise
+    row.update(state="done", result=result)  # true whoever holds the lease now
+    return result
+
+
+def comment(work: Work, thread: Thread, number: int, body: str) -> None:
+    _once(
+        work,
+        f"comment {work.turn}",
+        {"thread": thread, "number": number, "body": body},
+        lambda marker: work.forge.comment(thread, number, marked(body, marker)).id,
+        lambda marker: next((c.id for c in work.forge.comments(thread, number) if marker_in(c.body) == marker), ""),
+    )
+
+
+def attempted_pull(work: Work) -> bool:
+    return Write.objects.filter(item=work.item, purpose="open pull request").exclude(state="refused").exists()
+
+
+def open_pull(work: Work, branch: str, title: str, body: str, *, draft: bool) -> None:
+    """Opens the item's one pull request and binds it."""
+    item = work.item
+
+    def bind(pull: PullRequest) -> str:
+        fields = {"number": pull.number, "url": pull.url, "branch": branch, "base": item.base}
+        item.binding, _ = Binding.objects.get_or_create(item=item, repository=work.repository, defaults=fields)
+        return str(pull.number)
+
+    def find(marker: str) -> str:
+        pull = work.forge.find_pull(branch, item.base)
+        # A closed one may belong to an earlier branch of the same name.
+        return bind(pull) if pull and (pull.state == "open" or marker in pull.body) else ""
+
+    def send(marker: str) -> str:
+        return bind(work.forge.open_pull(branch, item.base, title, marked(body, marker), draft=draft))
+
+    _once(work, "open pull request", {"branch": branch, "title": title, "body": body, "draft": draft}, send, find)
+
+
+def change(work: Work, purpose: str, request: Any, send: Callable[[], None]) -> None:
+    """A write that sets a state. Its step reads that state on every try, and calls this only if it differs."""
+
+    def sent(marker: str) -> str:
+        send()
+        return "changed"
+
+    _once(work, f"{purpose} {work.turn}", request, sent, lambda marker: "")

@@ -1,0 +1,80 @@
+"""Takes one claimed job through its step, and decides what each kind of error means."""
+
+import errno
+import logging
+import threading
+import traceback
+from contextlib import suppress
+
+from django.db import InterfaceError, OperationalError
+from django.utils import timezone
+
+from forge.errors import ForgeError, Outage
+from tasks import steps
+from tasks.agents.process import Stopped
+from tasks.engine import jobs
+from tasks.engine.work import LeaseLost, Moved, Pause, Work
+from tasks.models import Job
+from tasks.rules.attempts import MAX_CRASHES
+from tasks.rules.errors import Failure, UsageError
+from tasks.rules.states import State, Wait
+from tasks.steps.triage import fail_wave
+
+log = logging.getLogger(__name__)
+
+
+def run_job(job: Job, stop: threading.Event) -> None:
+    work = Work(job, stop)
+    with suppress(LeaseLost):
+        try:
+            _take_step(work)
+        except (LeaseLost, OperationalError, InterfaceError):
+            raise  # with the database away nothing can be recorded, and the lease runs out by itself
+        except Exception as error:
+            if job.item:
+                job.item.refresh_from_db()  # drops what the step had changed and not committed
+            _handle(work, error)
+
+
+def _take_step(work: Work) -> Moved:
+    job = work.job
+    if job.crashes >= MAX_CRASHES:
+        raise Failure(f"A worker died during this step {job.crashes} times. Read the worker's log.")
+    with work.commit():
+        work.show(State.WORKING, f"{jobs.STEPS[job.step].doing}.")
+    return steps.BY_NAME[job.step](work, **job.args)
+
+
+def _handle(work: Work, error: Exception) -> None:
+    if isinstance(error, Stopped):
+        with work.commit():
+            work.show(State.QUEUED, "Interrupted. It goes on when a worker next runs.")
+            jobs.release(Job.objects.filter(pk=work.job.pk), due_at=timezone.now())
+    elif isinstance(error, Pause):
+        if error.wait == Wait.ITEM_BUDGET:
+            work.wait_for_person(error.wait, str(error), work.job.step, **work.job.args)
+        else:
+            work.wait(error.wait, str(error), error.until)
+    elif isinstance(error, Outage):
+        work.wait(Wait(error.kind), f"{_redacted(work, str(error))} It resumes by itself.", error.retry_at)
+    elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        work.wait(Wait.DISK, "The disk is full. It resumes by itself once there is room.")
+    elif isinstance(error, Failure | UsageError | ForgeError):
+        _fail(work, _redacted(work, str(error)))
+    else:
+        log.error("Step %s broke:\n%s", work.job.step, _redacted(work, "".join(traceback.format_exception(error))))
+        _fail(work, _redacted(work, f"An internal error: {type(error).__name__}: {error}. The worker's log has more."))
+
+
+def _redacted(work: Work, text: str) -> str:
+    text = text.encode(errors="replace").decode().replace("\0", "")
+    with suppress(Outage, UsageError):  # without a token or its agents, the step has had no secret in hand
+        return work.secrets.redact(text)
+    return text
+
+
+def _fail(work: Work, reason: str) -> None:
+    if work.job.wave:
+        fail_wave(work, reason)
+    else:
+        work.end(State.FAILED, f"{reason}\nTo try again: `{work.command('run')} --again`.")

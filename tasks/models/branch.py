@@ -1,0 +1,25 @@
+from django.db import models
+
+
+class Branch(models.Model):
+    """The ledger. A row is written before the branch is pushed, and only a row makes a branch the service's."""
+
+    repository = models.ForeignKey("Repository", models.CASCADE, related_name="branches")
+    item = models.OneToOneField("Item", models.CASCADE, related_name="branch")
+    name = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        verbose_name_plural = "branches"
+        constraints = [models.UniqueConstraint(fields=["repository", "name"], name="branch_name")]
+
+
+class Binding(models.Model):
+    """The one pull request that an item delivers."""
+
+    repository = models.ForeignKey("Repository", models.CASCADE, related_name="bindings")
+    item = models.OneToOneField("Item", models.CASCADE, related_name="binding")
+    number = models.PositiveIntegerField()
+    url = models.TextField(blank=True)
+    branch = models.TextField()
+    base = models.TextField()

@@ -1,0 +1,44 @@
+from pathlib import Path
+
+from django.db import models
+
+from tasks import home
+
+
+class AgentCall(models.Model):
+    """One process. Its prompt and transcript are files."""
+
+    repository = models.ForeignKey("Repository", models.CASCADE, related_name="calls")
+    item = models.ForeignKey("Item", models.CASCADE, null=True, blank=True, related_name="calls")
+    wave = models.ForeignKey("Wave", models.CASCADE, null=True, blank=True, related_name="calls")
+    turn = models.CharField(max_length=40, db_index=True)
+    step = models.CharField(max_length=30)
+    round = models.PositiveIntegerField(default=0)
+    agent = models.TextField()
+    identity = models.CharField(max_length=16)
+    model = models.TextField(blank=True)
+    effort = models.TextField(blank=True)
+    commit = models.CharField(max_length=64)
+
+    # running, answered, unusable, failed, timed_out, outage or interrupted
+    outcome = models.CharField(max_length=20, default="running")
+    answer = models.JSONField(null=True, blank=True)
+    error = models.TextField(blank=True)
+    charged = models.BooleanField(default=True)  # false where an outage turned it away before it used anything
+
+    started_at = models.DateTimeField(auto_now_add=True)
+    seconds = models.FloatField(default=0)
+    input_tokens = models.PositiveBigIntegerField(null=True, blank=True)
+    output_tokens = models.PositiveBigIntegerField(null=True, blank=True)
+    cost_usd = models.FloatField(null=True, blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["repository", "started_at"])]
+
+    @property
+    def prompt_file(self) -> Path:
+        return home.call(self.pk) / "prompt.md"
+
+    @property
+    def transcript_file(self) -> Path:
+        return home.call(self.pk) / "transcript.log"

@@ -1,0 +1,45 @@
+from dataclasses import fields
+
+from django.db import models
+
+from tasks.rules.ledger import Entry
+
+ENTRY_FIELDS = [field.name for field in fields(Entry)]
+
+
+class Finding(models.Model):
+    item = models.ForeignKey("Item", models.CASCADE, related_name="findings")
+    number = models.PositiveIntegerField()
+    raised_by = models.TextField()
+    severity = models.CharField(max_length=20)
+    title = models.TextField()
+    detail = models.TextField(blank=True)
+    file = models.TextField(blank=True)
+    line = models.PositiveIntegerField(null=True, blank=True)
+    in_scope = models.BooleanField()
+    round = models.PositiveIntegerField()
+    status = models.CharField(max_length=20)
+    reasoning = models.TextField(blank=True)
+    reraised = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["item", "number"], name="finding_number")]
+
+    @property
+    def entry(self) -> Entry:
+        return Entry(**{name: getattr(self, name) for name in ENTRY_FIELDS})
+
+
+class FollowUp(models.Model):
+    repository = models.ForeignKey("Repository", models.CASCADE, related_name="followups")
+    item = models.ForeignKey("Item", models.SET_NULL, null=True, blank=True, related_name="followups")
+    subject = models.CharField(max_length=64)  # a hash, by which a point that is found again is recognised
+    title = models.TextField()
+    body = models.TextField()
+    state = models.CharField(max_length=20)  # queued or dropped
+    reason = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["repository", "subject"], name="one_followup_a_subject")]

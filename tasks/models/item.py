@@ -1,0 +1,85 @@
+from typing import TYPE_CHECKING
+
+from django.db import models
+from django.utils import timezone
+
+from tasks.rules.states import LIVE, State
+
+if TYPE_CHECKING:
+    from tasks.models.branch import Binding
+
+
+def _commit() -> "models.CharField[str, str]":
+    return models.CharField(max_length=64, blank=True)
+
+
+class Item(models.Model):
+    """One issue on its way through the loop. While it is live, a job says what happens to it next."""
+
+    issue = models.ForeignKey("Issue", models.CASCADE, related_name="items")
+    run = models.ForeignKey("Run", models.CASCADE, related_name="started_items")
+    wave = models.ForeignKey("Wave", models.SET_NULL, null=True, blank=True, related_name="items")
+    kind = models.CharField(max_length=20)
+    named = models.BooleanField(default=False)
+    digest = models.CharField(max_length=64)  # of the text that it works from
+
+    state = models.CharField(max_length=20, default=State.QUEUED.value, db_index=True)
+    reason = models.TextField(blank=True)
+    waits_for = models.CharField(max_length=20, blank=True)
+
+    depends_on = models.JSONField(default=list)
+    paths = models.JSONField(default=list)
+    conversation = models.JSONField(default=list)  # agents' questions with the operator's answers
+    report = models.JSONField(default=dict)
+
+    base = models.TextField(blank=True)
+    base_commit = _commit()
+    head = _commit()
+    checked = _commit()
+    pushed = _commit()
+    reviewed = _commit()
+    ci_approved = _commit()
+
+    editor = models.PositiveSmallIntegerField(default=0)  # the seat that last moved the head
+    authors = models.JSONField(default=list)  # identities of the agents whose edits the next review must vouch for
+    round = models.PositiveIntegerField(default=0)
+    round_limit = models.PositiveIntegerField(default=0)
+    allowances = models.PositiveIntegerField(default=1)
+
+    created_at = models.DateTimeField(auto_now_add=True)
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["issue"], condition=models.Q(state__in=[s.value for s in LIVE]), name="one_live_item_an_issue"
+            )
+        ]
+
+    @property
+    def live(self) -> bool:
+        return self.state in LIVE
+
+    @property
+    def folder_name(self) -> str:
+        return f"item-{self.pk}"
+
+    @property
+    def bound(self) -> "Binding | None":
+        return getattr(self, "binding", None)
+
+    def note(self, text: str) -> None:
+        Event.objects.create(item=self, text=text)
+
+    def end(self, state: State, reason: str) -> None:
+        self.state, self.reason, self.waits_for, self.ended_at = state, reason, "", timezone.now()
+        self.save()
+        self.note(f"{state.capitalize()}. {reason}")
+
+
+class Event(models.Model):
+    """A line of an item's log."""
+
+    item = models.ForeignKey(Item, models.CASCADE, related_name="events")
+    text = models.TextField()
+    at = models.DateTimeField(auto_now_add=True)

@@ -1,0 +1,41 @@
+from enum import StrEnum
+
+from django.db import models
+
+
+class Lane(StrEnum):
+    """Each has its own queue and its own cap, so that full slots delay nothing else."""
+
+    AGENT = "agent"
+    COMMAND = "command"
+    CONTROL = "control"
+
+
+class Worker(models.Model):
+    name = models.CharField(max_length=32, primary_key=True)
+    host = models.TextField()
+    slots = models.PositiveIntegerField()
+    run = models.ForeignKey("Run", models.CASCADE, null=True, blank=True)  # set where it serves one run only
+    seen_at = models.DateTimeField()
+
+
+class Job(models.Model):
+    """The next step of an item or a wave, and the lease on it. It is deleted when there is none."""
+
+    run = models.ForeignKey("Run", models.CASCADE, related_name="jobs")
+    item = models.OneToOneField("Item", models.CASCADE, null=True, blank=True, related_name="job")
+    wave = models.ForeignKey("Wave", models.CASCADE, null=True, blank=True, related_name="jobs")
+    step = models.CharField(max_length=30)
+    lane = models.CharField(max_length=10)
+    args = models.JSONField(default=dict)
+    turn = models.PositiveIntegerField(default=0)  # counts steps, and so names what each one has paid for or sent
+    due_at = models.DateTimeField(null=True, blank=True)  # unset while only a person can move it on
+    waits = models.PositiveIntegerField(default=0)  # in a row, at this turn
+    crashes = models.PositiveIntegerField(default=0)
+
+    token = models.CharField(max_length=32, blank=True)
+    worker = models.CharField(max_length=32, blank=True)
+    lease_until = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["lane", "token", "due_at"])]

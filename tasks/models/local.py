@@ -1,0 +1,57 @@
+from collections.abc import Callable, Sequence
+
+from django.db import models, transaction
+
+from forge.errors import NotFound
+from forge.local import Record
+from forge.snapshots import Thread
+from tasks.models.repository import Repository
+
+
+class LocalRecord(models.Model):
+    """An issue or a pull request of a repository that has no code host."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="records")
+    number = models.PositiveIntegerField()
+    kind = models.CharField(max_length=10)
+    data = models.JSONField()
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["repository", "number"], name="record_number")]
+
+    @property
+    def record(self) -> Record:
+        return {**self.data, "number": self.number}
+
+
+class StoredRecords:
+    """`forge.local.Records`, in the database."""
+
+    def __init__(self, repository_id: int) -> None:
+        self._repository_id = repository_id
+
+    def _rows(self) -> models.QuerySet[LocalRecord]:
+        return LocalRecord.objects.filter(repository_id=self._repository_id)
+
+    @transaction.atomic
+    def add(self, kind: Thread, record: Record) -> Record:
+        repository = Repository.objects.select_for_update(no_key=True).get(pk=self._repository_id)
+        number = (self._rows().aggregate(last=models.Max("number"))["last"] or 0) + 1
+        return LocalRecord.objects.create(repository=repository, number=number, kind=kind, data=record).record
+
+    def get(self, kind: Thread, numbers: Sequence[int]) -> list[Record]:
+        return [row.record for row in self._rows().filter(kind=kind, number__in=numbers)]
+
+    def where(self, kind: Thread, **fields: str) -> list[Record]:
+        wanted = {f"data__{name}": value for name, value in fields.items()}
+        return [row.record for row in self._rows().filter(kind=kind, **wanted)]
+
+    @transaction.atomic
+    def change(self, kind: Thread, number: int, edit: Callable[[Record], Record]) -> Record:
+        row = self._rows().select_for_update().filter(kind=kind, number=number).first()
+        if not row:
+            raise NotFound(f"There is no {kind} {number}.")
+        row.data |= edit(row.record)
+        row.save(update_fields=["data"])
+        return row.record

@@ -1,0 +1,42 @@
+from functools import lru_cache
+
+from django.db import models
+from django.db.models.functions import Lower
+
+from forge.source import Source
+from tasks.rules.config import Config, parse_config
+
+_parsed = lru_cache(256)(parse_config)
+
+
+class Repository(models.Model):
+    name = models.CharField(max_length=100)
+    forge = models.CharField(max_length=20)
+    url = models.TextField(unique=True)
+    token_env = models.CharField(max_length=200, blank=True)
+    config_text = models.TextField(blank=True)
+    default_branch = models.TextField()
+    # The token's account, which is the commit author unless the configuration names one.
+    login = models.TextField()
+    author_name = models.TextField()
+    author_email = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        verbose_name_plural = "repositories"
+        constraints = [models.UniqueConstraint(Lower("name"), name="repository_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def source(self) -> Source:
+        return Source(self.forge, self.url)
+
+    @property
+    def config(self) -> Config:
+        return _parsed(self.config_text)
+
+    @property
+    def base(self) -> str:
+        return self.config.loop.base_branch or self.default_branch

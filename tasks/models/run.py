@@ -1,0 +1,20 @@
+from django.db import models
+
+
+class Run(models.Model):
+    repository = models.ForeignKey("Repository", models.CASCADE, related_name="runs")
+    kind = models.CharField(max_length=20)
+    # An item belongs to the run that started it, and is adopted or reported by later ones.
+    items = models.ManyToManyField("Item", related_name="runs")
+    slots = models.PositiveIntegerField(null=True, blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
+class Wave(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="waves")
+    base_commit = models.CharField(max_length=64, blank=True)
+    failure = models.TextField(blank=True)
+
+    @property
+    def folder_name(self) -> str:
+        return f"wave-{self.pk}"

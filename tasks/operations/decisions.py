@@ -1,0 +1,53 @@
+"""What a person can tell an item that waits for one."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from tasks.engine import jobs
+from tasks.engine.app import wake
+from tasks.models import Item, Job, Lane, Repository
+from tasks.rules.errors import UsageError
+from tasks.rules.markdown import visible_characters
+from tasks.rules.states import State, Wait
+
+MAX_ANSWER_CHARS = 20_000
+
+
+def _waiting(repository: Repository, number: int, waits: tuple[Wait, ...], wanted: str) -> Item:
+    mine = {"item__issue__repository": repository, "item__issue__number": number}
+    job = Job.objects.select_for_update(of=["self"]).filter(token="", item__waits_for__in=waits, **mine).first()
+    if not job or not job.item:
+        raise UsageError(f"Issue #{number} is not waiting for {wanted}. `spar-web status` shows what waits, and why.")
+    return job.item
+
+
+def _carry_on(item: Item, note: str) -> Item:
+    item.state, item.reason, item.waits_for = State.QUEUED, jobs.queued_reason(item.job.step), ""
+    item.save()
+    item.note(note)
+    Job.objects.filter(item=item).update(due_at=timezone.now(), waits=0)
+    wake(Lane(item.job.lane))
+    return item
+
+
+@transaction.atomic
+def answer(repository: Repository, number: int, text: str) -> Item:
+    text = visible_characters(text).strip()
+    if not 0 < len(text) <= MAX_ANSWER_CHARS:
+        raise UsageError(f"An answer takes between 1 and {MAX_ANSWER_CHARS:,} characters.")
+    item = _waiting(repository, number, (Wait.ANSWER,), "an answer")
+    item.conversation[-1]["answer"] = text
+    return _carry_on(item, f"A person answered: {text}")
+
+
+@transaction.atomic
+def approve(repository: Repository, number: int) -> Item:
+    item = _waiting(repository, number, (Wait.CI_CHANGE, Wait.ITEM_BUDGET, Wait.DEPENDENCY), "an approval")
+    if item.waits_for == Wait.CI_CHANGE:
+        item.ci_approved = item.head
+        return _carry_on(item, f"A person approved the change to CI definitions at {item.head[:10]}.")
+    if item.waits_for == Wait.ITEM_BUDGET:
+        item.allowances += 1
+        return _carry_on(item, "A person allowed it a further budget.")
+    item.depends_on = []
+    return _carry_on(item, "A person let it start without its dependencies.")

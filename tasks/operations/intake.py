@@ -1,0 +1,121 @@
+"""Reads the backlog and works out what a request would do with each issue. Nothing is stored or paid for here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from django.db.models import Max
+
+from forge import snapshots
+from tasks import access
+from tasks.models import Issue, Item, Repository
+from tasks.reading import take_text, vetted
+from tasks.rules import trust
+from tasks.rules.errors import UsageError
+from tasks.rules.intake import Admission, Candidate, Earlier, admit
+from tasks.rules.markdown import visible_characters
+from tasks.rules.states import State
+
+DEFAULT_LIMIT = 20
+MAX_ISSUES = 5000
+BATCH = 50
+
+
+@dataclass(frozen=True)
+class Entry:
+    issue: Issue  # may be unsaved, or hold text that is not saved yet
+    admission: Admission
+    earlier: Item | None
+    named: bool
+    read_afresh: bool
+    last_item: int | None  # the issue's newest item when this was worked out
+
+    @property
+    def is_work(self) -> bool:
+        """Whether it counts towards the limit. Waiting and ended items must not crowd out the rest of the backlog."""
+        active = self.admission.action == "adopt" and self.earlier is not None and self.earlier.state != State.WAITING
+        return active or self.admission.action in ("start", "reopen")
+
+
+class Intake:
+    def __init__(self, repository: Repository, kind: str, *, again: bool) -> None:
+        self._repository, self._kind, self._again = repository, kind, again
+        self._forge = access.forge_of(repository)
+        self._rows = {row.number: row for row in repository.issues.all()}
+        items = Item.objects.filter(issue__repository=repository)
+        # A skip or a triage-only verdict says nothing of the work, so the last item that did work speaks first.
+        worked = items.filter(kind="run").exclude(state=State.SKIPPED)
+        self._latest: dict[int, Item] = {}
+        self._worked: dict[int, Item] = {}
+        for found, chosen in ((self._latest, items), (self._worked, worked)):
+            last = chosen.values("issue").annotate(last=Max("pk")).values("last")
+            found |= {item.issue_id: item for item in items.filter(pk__in=last).select_related("binding")}
+
+    def named(self, numbers: Sequence[int]) -> list[Entry]:
+        issues = self._forge.issues(numbers)
+        for number in numbers:
+            if number not in issues:
+                raise UsageError(
+                    f"{self._repository.name} has no issue #{number}. Check it; a pull request's will not do."
+                )
+        entries = [self._entry(issues[number], named=True) for number in numbers]
+        for entry in entries:
+            if entry.admission.action == "refuse":
+                raise UsageError(entry.admission.reason)
+        return entries
+
+    def backlog(self, limit: int) -> list[Entry]:
+        """The lowest open numbers, until `limit` of them are work."""
+        floor = self._repository.config.loop.min_number
+        listed = (summary for summary in self._forge.open_issues() if summary.number >= floor)
+        entries: list[Entry] = []
+        while limit > 0 and (batch := list(self._batch(listed, min(limit, BATCH)))):
+            entries += batch
+            limit -= sum(entry.is_work for entry in batch)
+        return sorted(entries, key=lambda entry: entry.issue.number)
+
+    def _batch(self, listed: Iterator[snapshots.IssueSummary], size: int) -> Iterator[Entry]:
+        """Reads in full only the issues that the listing leaves in doubt."""
+        doubtful: list[int] = []
+        for summary in listed:
+            entry = self._entry(summary, named=False)
+            row = self._rows.get(summary.number)
+            unchanged = row is not None and row.stamp == trust.stamp(summary)
+            settled = {
+                "adopt": True,
+                "report": unchanged and not self._again,
+                "skip": not trust.has_approval_label(summary) and not (self._again and row),
+            }
+            if settled.get(entry.admission.action):
+                size -= entry.is_work
+                yield entry
+            else:
+                size -= 1
+                doubtful.append(summary.number)
+            if size <= 0:
+                break
+        issues = self._forge.issues(doubtful) if doubtful else {}
+        yield from (self._entry(issues[number], named=False) for number in doubtful if number in issues)
+
+    def _entry(self, issue: snapshots.IssueSummary, *, named: bool) -> Entry:
+        row = self._rows.get(issue.number) or Issue(repository=self._repository, number=issue.number)
+        trusted = named or trust.is_trusted(issue, self._forge.can_write, row.approved_wording)
+        whole = issue if isinstance(issue, snapshots.Issue) else None
+        latest, worked = self._latest.get(row.pk), self._worked.get(row.pk)
+        live = next((item for item in (latest, worked) if item and item.live), None)
+        if whole and trusted and not live:
+            take_text(row, whole, vetted(self._repository, self._forge, whole))
+        elif not row.pk:
+            row.title, row.url = visible_characters(issue.title), issue.url
+        current = row.digest if trust.wording(issue) == row.approved_wording else ""
+        facts = (issue.number, named, issue.open, trusted, issue.assignees, whole.open_pulls if whole else ())
+        for earlier in (live,) if live else (worked, latest):
+            candidate = Candidate(*facts, _earlier(earlier, current) if earlier else None)
+            admission = admit(candidate, self._kind, again=self._again)
+            if admission.action in ("adopt", "report", "reopen"):
+                break
+        return Entry(row, admission, earlier, named, bool(whole and trusted), latest.pk if latest else None)
+
+
+def _earlier(item: Item, digest: str) -> Earlier:
+    pull = item.bound.number if item.bound else None
+    return Earlier(item.state, item.kind, item.digest == digest, pull, item.head != item.base_commit)

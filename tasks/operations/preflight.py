@@ -1,0 +1,74 @@
+"""What must hold before any agent is paid. Each refusal is one line with the cause and the fix."""
+
+import shutil
+
+from forge.errors import NotFound
+from forge.git.command import MINIMUM_VERSION, git
+from forge.snapshots import RepoInfo
+from tasks import access
+from tasks.agents import confinement, roster
+from tasks.models import Repository
+from tasks.rules.errors import UsageError
+
+
+def git_version() -> str:
+    version = git("version").text.split()[2]
+    if tuple(int(part) for part in version.split(".")[:2]) < MINIMUM_VERSION:
+        raise UsageError(f"git {version} is too old. Install {'.'.join(map(str, MINIMUM_VERSION))} or later.")
+    return version
+
+
+def require_usable(info: RepoInfo, *, to_write: bool = True) -> None:
+    if not info.has_issues:
+        raise UsageError(f"{info.url} has its issues turned off. Turn them on in its settings.")
+    if to_write and info.archived:
+        raise UsageError(f"{info.url} is archived. Unarchive it first.")
+    if to_write and not info.can_push:
+        raise UsageError(f"{info.account.login} may not push to {info.url}. Use a token that has write access.")
+
+
+def require_agents(repository: Repository) -> tuple[roster.Seat, roster.Seat]:
+    config = repository.config
+    seats = roster.seats(config)
+    confinement.require(config.sandbox)
+    passed = {*config.sandbox.env, *(name for seat in seats for agent in seat for name in agent.config.env)}
+    if withheld := sorted(passed & access.withheld_variables(repository)):
+        raise UsageError(f"{withheld[0]} is the service's own secret and is never passed on. Take it out of `env`.")
+    return seats
+
+
+def _no_base(repository: Repository, *, empty: bool) -> UsageError:
+    if empty:
+        return UsageError(f"{repository.url} is empty. Give it a first commit.")
+    return UsageError(f"{repository.url} has no branch {repository.base}. Set loop.base_branch to one that it has.")
+
+
+def require_base(repository: Repository) -> None:
+    """Fetches nothing, so it suits a repository that is not saved yet."""
+    probe = access.mirror_of(repository, access.forge_of(repository))
+    if not repository.base or repository.base not in probe.remote_branches(repository.base):
+        raise _no_base(repository, empty=not probe.remote_branches())
+
+
+def fetch_base(repository: Repository) -> str:
+    git_version()
+    mirror = access.mirror_of(repository, access.forge_of(repository))
+    try:
+        commit = mirror.fetch(repository.base)
+    except NotFound as error:
+        raise _no_base(repository, empty=not mirror.remote_branches()) from error
+    if mirror.uses_large_files(commit) and not shutil.which("git-lfs"):
+        raise UsageError(f"{repository.name} uses Git LFS. Install git-lfs where spar-web runs.")
+    return commit
+
+
+def require_commands(repository: Repository) -> None:
+    loop = repository.config.loop
+    for key, argv in (("setup", loop.setup), ("check", loop.check)):
+        if (
+            argv
+            and "/" not in argv[0]
+            and not isinstance(repository.config.sandbox.mode, list)
+            and not shutil.which(argv[0])
+        ):
+            raise UsageError(f"loop.{key} starts with {argv[0]}, which is not on PATH. Install it or correct the name.")

@@ -1,0 +1,121 @@
+"""Adding, configuring and removing repositories."""
+
+import json
+import re
+from pathlib import Path
+
+from django.db import IntegrityError, transaction
+from django.db.models import F
+
+from forge.errors import NotFound
+from forge.git.worktree import remove as remove_folder
+from forge.snapshots import RepoInfo
+from forge.source import parse_source
+from tasks import access, home
+from tasks.models import AgentCall, Item, Repository, Wave
+from tasks.operations import preflight
+from tasks.rules.config import MAX_CONFIG_CHARS, parse_config
+from tasks.rules.errors import UsageError
+from tasks.rules.states import LIVE, State
+
+_NAME = re.compile(r"\w[\w.-]{0,99}")
+
+
+def find(name: str) -> Repository:
+    if repository := Repository.objects.filter(name__iexact=name.strip()).first():
+        return repository
+    known = ", ".join(Repository.objects.order_by("name").values_list("name", flat=True)[:20])
+    hint = f"There are: {known}." if known else "Add one with `spar-web repo add`."
+    raise UsageError(f"No repository is named {name}. {hint}")
+
+
+def read_config(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(4 * MAX_CONFIG_CHARS + 8)
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def refresh(repository: Repository) -> RepoInfo:
+    """Asks the forge about the repository and the token, and takes the answer onto the row without saving it."""
+    try:
+        info = access.forge_of(repository).describe()
+    except NotFound as error:
+        raise UsageError(f"{repository.url} was not found. Check the URL, and that the token may see it.") from error
+    repository.default_branch, repository.login = info.default_branch, info.account.login
+    repository.author_name, repository.author_email = info.account.name, info.account.email
+    return info
+
+
+def add(source: str, *, name: str = "", forge: str | None = None, token_env: str = "", config: str = "") -> Repository:
+    found = parse_source(source, forge)
+    if token_env and (
+        not re.fullmatch(r"[A-Za-z_]\w{0,99}", token_env) or re.match(r"gh[a-z]_|github_pat_|[0-9a-f]{40}", token_env)
+    ):
+        raise UsageError("--token-env takes the name of an environment variable, not the token itself.")
+    name = name.strip() or re.sub(r"[^\w.-]+", "-", found.name).lstrip(".-")
+    if not _NAME.fullmatch(name):
+        raise UsageError(
+            "A repository's name takes letters, digits, dots, dashes and underscores. Give one with --name."
+        )
+    parse_config(config)
+    repository = Repository(name=name, forge=found.kind, url=found.url, token_env=token_env, config_text=config)
+    info = refresh(repository)
+    repository.url = info.url
+    preflight.require_usable(info)
+    preflight.require_agents(repository)
+    preflight.require_base(repository)
+    if twin := Repository.objects.filter(url__iexact=repository.url).first():
+        raise UsageError(f"That repository is already here as {twin.name}. Change it with `spar-web repo config`.")
+    try:
+        with transaction.atomic():
+            repository.save()
+    except IntegrityError as error:
+        raise UsageError(f"A repository is already named {name}. Give this one another with --name.") from error
+    return repository
+
+
+def configure(repository: Repository, config: str) -> None:
+    parse_config(config)
+    repository.config_text = config
+    preflight.require_agents(repository)
+    repository.save(update_fields=["config_text"])
+
+
+def losses(repository: Repository) -> str:
+    """What exists nowhere else and would go with the repository."""
+    items = Item.objects.filter(issue__repository=repository)
+    unpushed = items.exclude(head=F("pushed")).exclude(head=F("base_commit"))
+    counts = {
+        "unpushed work": unpushed.exists() or items.filter(state__in=[State.FAILED, State.CANCELLED]).exists(),
+        "its issues": repository.records.exists(),
+        "its follow-ups": repository.followups.exists(),
+    }
+    return " and ".join(what for what, exists in counts.items() if exists)
+
+
+def remove(repository: Repository) -> None:
+    """Forgets the repository with all that the service keeps for it. Nothing on the forge changes."""
+    with transaction.atomic():
+        items = Item.objects.filter(issue__repository=repository)
+        if live := items.filter(state__in=LIVE).first():
+            raise UsageError(f"{repository.name} has live work. Stop it first: `spar-web cancel {live.run_id}`.")
+        subjects: list[Item | Wave] = [*items.only("pk"), *Wave.objects.filter(run__repository=repository)]
+        folders = [home.worktree(subject.folder_name) for subject in subjects]
+        folders += map(home.call, AgentCall.objects.filter(repository=repository).values_list("pk", flat=True))
+        folders += [home.mirror(repository.pk), home.cache(repository.pk)]
+        repository.delete()
+    for folder in folders:
+        remove_folder(folder)
+
+
+def create_issue(repository: Repository, title: str, body: str) -> int:
+    if repository.forge != "local":
+        raise UsageError(f"{repository.name} keeps its issues on its forge. Write the issue there.")
+    if not title.strip():
+        raise UsageError("An issue needs a title.")
+    return access.forge_of(repository).create_issue(title.strip(), body)

@@ -1,0 +1,152 @@
+"""Starting and cancelling runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from forge.git.worktree import remove
+from tasks import home
+from tasks.engine import jobs
+from tasks.engine.app import wake
+from tasks.models import Item, Job, Lane, Repository, Run, Verdict, Wave
+from tasks.operations import preflight, repositories
+from tasks.operations.intake import DEFAULT_LIMIT, MAX_ISSUES, Entry, Intake
+from tasks.rules.errors import UsageError
+from tasks.rules.states import LIVE, State, Wait
+from tasks.rules.triage import into_waves
+
+RACES = 3
+
+
+@dataclass(frozen=True)
+class Request:
+    repository: Repository
+    kind: str = "run"  # or "triage"
+    numbers: Sequence[int] = ()
+    limit: int = DEFAULT_LIMIT
+    slots: int | None = None
+    again: bool = False
+
+
+def find(run_id: int) -> Run:
+    if run := Run.objects.select_related("repository").filter(pk=run_id).first():
+        return run
+    raise UsageError(f"There is no run {run_id}. `spar-web status` lists the live ones.")
+
+
+def plan(request: Request) -> list[Entry]:
+    """Checks everything that can be checked for free, and says what `start` would do."""
+    repository, numbers = request.repository, list(dict.fromkeys(request.numbers))
+    if max(len(numbers), request.limit) > MAX_ISSUES:
+        raise UsageError(f"One run takes at most {MAX_ISSUES:,} issues. Ask for fewer.")
+    preflight.require_agents(repository)
+    preflight.require_usable(repositories.refresh(repository), to_write=request.kind == "run")
+    repository.save(update_fields=["default_branch", "login", "author_name", "author_email"])
+    intake = Intake(repository, request.kind, again=request.again)
+    entries = intake.named(numbers) if numbers else intake.backlog(request.limit)
+    if any(entry.is_work for entry in entries):
+        preflight.fetch_base(repository)
+        if request.kind == "run":
+            preflight.require_commands(repository)
+    return entries
+
+
+def start(request: Request, entries: list[Entry] | None = None) -> Run:
+    """`entries` is a plan that a person has just been shown."""
+    for _ in range(RACES):
+        try:
+            return _record(request, plan(request) if entries is None else entries)
+        except IntegrityError:  # another request took one of these issues first, so plan again and adopt it
+            entries = None
+    raise UsageError("Other runs keep starting on the same issues. Try again in a moment.")
+
+
+@transaction.atomic
+def _record(request: Request, entries: list[Entry]) -> Run:
+    Repository.objects.select_for_update(no_key=True).get(pk=request.repository.pk)
+    run = Run.objects.create(repository=request.repository, kind=request.kind, slots=request.slots)
+    if _overtaken(request.repository, entries):
+        raise IntegrityError
+    items = [_admit(run, entry) for entry in entries]
+    run.items.add(*items)
+    started = [item for item, entry in zip(items, entries, strict=True) if entry.admission.action == "start"]
+    if request.again:
+        Verdict.objects.filter(issue__in=[item.issue_id for item in started]).delete()
+    _queue_triage(run, started)
+    return run
+
+
+def _overtaken(repository: Repository, entries: list[Entry]) -> bool:
+    """Whether an issue that the plan would work has had another item since the plan was made."""
+    seen = {entry.issue.number: entry.last_item for entry in entries if entry.admission.action != "adopt"}
+    latest = Item.objects.filter(issue__repository=repository).order_by("pk").values_list("issue__number", "pk")
+    return any(seen.get(number, pk) != pk for number, pk in dict(latest).items())
+
+
+def _admit(run: Run, entry: Entry) -> Item:
+    action, earlier, issue = entry.admission.action, entry.earlier, entry.issue
+    if action == "adopt" and earlier:
+        _adopt(run, earlier, entry.named)
+        return earlier
+    if entry.read_afresh or not issue.pk:
+        issue.save()
+    if earlier and action == "reopen":
+        earlier.state, earlier.reason, earlier.ended_at = State.QUEUED, jobs.queued_reason("resume"), None
+        earlier.digest, earlier.named, earlier.allowances = issue.digest, True, earlier.allowances + 1
+        earlier.save()
+        earlier.findings.update(reraised=0)
+        earlier.note("Reopened by a person.")
+        jobs.enqueue(earlier, "resume")
+        return earlier
+    if earlier and (action == "report" or (action == "skip" and earlier.reason == entry.admission.reason)):
+        return earlier
+    item = Item(
+        issue=issue, run=run, kind=run.kind, named=entry.named, digest=issue.digest, reason="Waiting for triage."
+    )
+    if action == "skip":
+        item.end(State.SKIPPED, entry.admission.reason)
+    else:
+        item.save()
+    return item
+
+
+def _adopt(run: Run, item: Item, named: bool) -> None:
+    live = Item.objects.filter(pk=item.pk, state__in=LIVE)
+    if run.kind == "run":
+        live.update(kind="run", named=item.named or named)
+    # Whoever asks again has often just mended what it was waiting for.
+    if item.state == State.WAITING and item.waits_for != Wait.RATE_LIMIT:
+        theirs = Job.objects.filter(item=item) if hasattr(item, "job") else Job.objects.filter(wave=item.wave_id)
+        theirs.filter(due_at__isnull=False, token="").update(due_at=timezone.now(), waits=0)
+        wake(Lane.CONTROL)
+
+
+def _queue_triage(run: Run, items: list[Item]) -> None:
+    loop, by_number, sizes = run.repository.config.loop, {item.issue.number: item for item in items}, {}
+    for number, item in by_number.items():
+        shown = item.issue.excerpt(loop.max_issue_chars)
+        sizes[number] = len(shown.text)
+        if shown.cut:
+            item.note(f"The issue is longer than max_issue_chars, so agents read it without {shown.cut}.")
+    for numbers in into_waves(sizes, loop.max_triage_chars):
+        wave = Wave.objects.create(run=run)
+        Item.objects.filter(pk__in=[by_number[number].pk for number in numbers]).update(wave=wave)
+        jobs.enqueue(wave, "open_wave")
+
+
+def cancel(run: Run) -> int:
+    """Ends the run's live items and returns how many. A worker that finds its job gone stops the agent."""
+    with transaction.atomic():
+        list(jobs.jobs_of(run).select_for_update(of=["self"]))  # in the order that a step locks them: job, then item
+        items = list(run.items.filter(state__in=LIVE).select_related("issue").select_for_update(of=["self"]))
+        Job.objects.filter(item__in=items).delete()
+        for item in items:
+            again = f"spar-web {item.kind} {run.repository.name} {item.issue.number} --again"
+            item.end(State.CANCELLED, f"Stopped by a person, with its work kept. To take it up again: `{again}`.")
+        emptied = list(Wave.objects.filter(items__in=items).exclude(items__state__in=LIVE).distinct())
+        Job.objects.filter(wave__in=emptied).delete()
+    for wave in emptied:
+        remove(home.worktree(wave.folder_name))
+    return len(items)

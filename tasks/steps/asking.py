@@ -1,0 +1,190 @@
+"""Gets one usable answer from a seat, and pays for it once."""
+
+import json
+import shlex
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Generic
+
+from django.db import connection
+from django.db.models import Count, Min, QuerySet, Sum
+from django.utils import timezone
+
+from tasks.agents.invoke import Request, Result, invoke, takes_schema
+from tasks.agents.prompting import Prompt, render
+from tasks.agents.roster import Agent
+from tasks.engine.work import Pause, Work
+from tasks.models import AgentCall
+from tasks.rules.answers import A, Unusable, read_answer, strict_schema
+from tasks.rules.attempts import may_try
+from tasks.rules.budget import Spend, day_ceiling, item_ceiling
+from tasks.rules.config import effort_for
+from tasks.rules.errors import Failure
+from tasks.rules.states import Wait
+from tasks.steps.edits import restore
+
+DAY = timedelta(hours=24)
+BUDGET_RECHECK = timedelta(minutes=5)  # so that a raised ceiling takes effect
+
+
+@dataclass(frozen=True)
+class Question(Generic[A]):
+    step: str  # its template, and SPAR_STEP
+    stage: str  # its key in the effort schedule
+    shape: type[A]
+    values: dict[str, Any]
+    numbers: Sequence[int]
+    round: int = 0
+    may_edit: bool = False
+    # What an answer lacks. That earns a second try, after which the answer stands as it is.
+    gaps: Callable[[A], str] | None = None
+
+
+@dataclass(frozen=True)
+class Answered(Generic[A]):
+    answer: A
+    agent: str
+    identity: str
+
+
+def issue_values(work: Work) -> dict[str, Any]:
+    """What every prompt about one item is told."""
+    item, loop = work.item, work.repository.config.loop
+    return {
+        "number": item.issue.number,
+        "issue": item.issue.excerpt(loop.max_issue_chars),
+        "conversation": [exchange for exchange in item.conversation if exchange["answer"]],
+        "check": shlex.join(loop.check),
+    }
+
+
+def ask(work: Work, agents: Sequence[Agent], question: Question[A]) -> Answered[A]:
+    """Tries each agent in turn. The stored calls are the only memory, so a crash changes nothing."""
+    history = list(AgentCall.objects.filter(turn=work.turn).order_by("pk"))
+    if any(call.outcome == "running" for call in history):
+        AgentCall.objects.filter(turn=work.turn, outcome="running").update(outcome="interrupted")
+    pause = None
+    for agent in agents:
+        while not history or history[-1].outcome != "answered":
+            outcomes = [call.outcome for call in history if call.agent == agent.name]
+            if not may_try(outcomes, has_fallback=agent is not agents[-1]):
+                break
+            earlier = history[-1] if history and history[-1].agent == agent.name else None
+            complaint = earlier.error if earlier and earlier.outcome == "unusable" else ""
+            call, outage = _call(work, agent, question, complaint)
+            history.append(call)
+            if outage:
+                pause = pause or Pause(outage, _outage_reason(agent, outage, call.error))
+                break
+    last = history[-1]
+    if last.outcome == "answered":
+        return Answered(question.shape.model_validate(last.answer), last.agent, last.identity)
+    if pause:
+        raise pause
+    verb = "gave no usable answer: " if last.outcome == "unusable" else ""
+    raise Failure(f"At the {question.step} step, {last.agent} {verb}{last.error}")
+
+
+def _outage_reason(agent: Agent, outage: Wait, error: str) -> str:
+    remedies = {Wait.LOGIN: f"Run `spar-web login {agent.config.preset or agent.name}`, or check its key."}
+    return f"{agent.name} {error.rstrip('.')}. {remedies.get(outage, 'It resumes by itself.')}"
+
+
+def _prompt(work: Work, agent: Agent, question: Question[A], complaint: str) -> Prompt:
+    instructions = [work.repository.config.loop.instructions, agent.config.instructions]
+    return render(
+        question.step,
+        instructions="\n\n".join(filter(None, map(str.strip, instructions))),
+        schema="" if takes_schema(agent) else json.dumps(strict_schema(question.shape)),
+        complaint=complaint,
+        may_edit=question.may_edit,
+        **question.values,
+    )
+
+
+def _call(work: Work, agent: Agent, question: Question[A], complaint: str) -> tuple[AgentCall, Wait | None]:
+    config, item = agent.config, work.job.item
+    if item and not (complaint and question.may_edit):
+        restore(work)
+    effort = effort_for(
+        question.stage, config.effort_schedule, work.repository.config.loop.effort_schedule, config.effort
+    )
+    cell, prompt = work.cell, _prompt(work, agent, question, complaint)
+    text = cell.secrets.redact(prompt.text)
+    with work.commit():
+        _within_budget(work)
+        call = AgentCall.objects.create(
+            repository=work.repository,
+            item=item,
+            wave=work.job.wave,
+            turn=work.turn,
+            step=question.step,
+            round=question.round,
+            agent=agent.name,
+            identity=agent.identity,
+            model=config.model,
+            effort=effort,
+            commit=item.head if item else work.wave.base_commit,
+        )
+    variables = {
+        "SPAR_STEP": question.step,
+        "SPAR_NUMBERS": ",".join(map(str, question.numbers)),
+        "SPAR_ROUND": str(question.round),
+    }
+    started, call.outcome = time.monotonic(), "interrupted"
+    try:
+        call.prompt_file.parent.mkdir(parents=True, exist_ok=True)
+        call.prompt_file.write_text(text, encoding="utf-8", errors="replace")
+        if question.may_edit:
+            work.worktree.touch()
+        connection.close()  # a slot may be busy for an hour, and needs no connection meanwhile
+        request = Request(text, strict_schema(question.shape), effort, question.may_edit, variables)
+        result = invoke(agent, request, cell, call.transcript_file)
+        _judge(work, call, result, question, prompt, second_try=bool(complaint))
+    finally:
+        call.seconds = time.monotonic() - started
+        call.save()  # it was paid for, whoever holds the lease now
+    return call, result.reading.outage
+
+
+def _judge(
+    work: Work, call: AgentCall, result: Result, question: Question[A], prompt: Prompt, second_try: bool
+) -> None:
+    reading, secrets = result.reading, work.secrets
+    call.input_tokens, call.output_tokens, call.cost_usd = reading.input_tokens, reading.output_tokens, reading.cost_usd
+    if result.error:
+        call.outcome = "outage" if reading.outage else "timed_out" if result.timed_out else "failed"
+        call.error = secrets.redact(result.error).encode(errors="replace").decode().replace("\0", "")
+        call.charged = not reading.outage or bool(reading.output_tokens)
+        return
+    try:
+        answer = read_answer(question.shape, secrets.redact(result.reply), "\n".join(prompt.quotations))
+        if not question.may_edit and not work.cell.enforced and work.job.item and work.worktree.changes():
+            work.worktree.touch()
+            raise Unusable("This step is read-only, and the checkout was edited. The edits were set aside.")
+        if question.gaps and not second_try and (gaps := question.gaps(answer)):
+            raise Unusable(gaps)
+    except Unusable as complaint:
+        call.outcome, call.error = "unusable", str(complaint)
+    else:
+        call.outcome, call.answer = "answered", json.loads(secrets.redact(answer.model_dump_json()))
+
+
+def _spend(calls: QuerySet[AgentCall]) -> Spend:
+    totals = calls.aggregate(n=Count("pk"), time=Sum("seconds", default=0), usd=Sum("cost_usd", default=0))
+    return Spend(totals["n"], totals["time"], totals["usd"])
+
+
+def _within_budget(work: Work) -> None:
+    budget, item, now = work.repository.config.budget, work.job.item, timezone.now()
+    charged = AgentCall.objects.filter(repository=work.repository, charged=True)
+    if item and (ceiling := item_ceiling(_spend(charged.filter(item=item)), budget, item.allowances)):
+        reason = f"It has reached {ceiling}. To allow as much again: `{work.command('approve')}`."
+        raise Pause(Wait.ITEM_BUDGET, reason)
+    today = charged.filter(started_at__gt=now - DAY)
+    if ceiling := day_ceiling(_spend(today), budget):
+        frees_up = today.aggregate(first=Min("started_at"))["first"] + DAY
+        reason = f"The repository has reached {ceiling} for 24 hours. It resumes by itself, or raise the ceiling."
+        raise Pause(Wait.DAY_BUDGET, reason, min(frees_up, now + BUDGET_RECHECK))

@@ -1,0 +1,62 @@
+"""The repository's own `setup` and `check`."""
+
+import shlex
+
+from django.db import connection
+
+from tasks.engine.work import Moved, Work
+from tasks.rules.errors import Failure
+from tasks.steps.edits import restore
+
+REASON_CHARS = 1500
+
+
+def after_setup(work: Work, step: str) -> Moved:
+    return work.go("setup", then=step) if work.repository.config.loop.setup else work.go(step)
+
+
+def after_edit(work: Work, *, repaired: bool = False) -> Moved:
+    return work.go("check", repaired=repaired) if work.repository.config.loop.check else work.go("publish")
+
+
+def _run(work: Work, name: str, argv: list[str]) -> str:
+    """How the command failed, or nothing."""
+    if not argv:
+        return ""
+    restore(work)
+    cell, worktree = work.cell, work.worktree
+    worktree.touch()
+    connection.close()
+    failure = cell.run_command(argv, work.repository.config.loop.command_timeout, worktree.root / f"{name}.log")
+    if name == "setup":
+        worktree.ignore_new_files()
+    worktree.reset(work.item.head)
+    return failure and f"`{shlex.join(argv)}` {failure}"
+
+
+def _shortened(failure: str) -> str:
+    first, _, output = failure.partition("\n")
+    return f"{first}\n{output[-REASON_CHARS:]}"
+
+
+def setup(work: Work, then: str) -> Moved:
+    if failure := _run(work, "setup", work.repository.config.loop.setup):
+        raise Failure(
+            f"Setup failed; `spar-web doctor {work.repository.name}` helps to find why. {_shortened(failure)}"
+        )
+    return work.go(then)
+
+
+def check(work: Work, repaired: bool = False) -> Moved:
+    item, command = work.item, work.repository.config.loop.check
+    failure = _run(work, "check", command)
+    if failure and repaired:
+        raise Failure(f"The check still fails after a repair, so that commit was not pushed. {_shortened(failure)}")
+    with work.commit():
+        if failure:
+            item.note(f"The check failed. {_shortened(failure)}")
+            return work.go("repair", failure=failure)
+        if command:
+            item.checked = item.head
+            item.note(f"The check passed at {item.head[:10]}.")
+        return work.go("publish")

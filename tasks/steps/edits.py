@@ -1,0 +1,77 @@
+"""Turns what an agent left in the worktree into a commit, and never throws it away."""
+
+import mmap
+from pathlib import Path
+
+from tasks import access
+from tasks.engine.work import Work
+from tasks.rules.compose import issue_link
+from tasks.rules.errors import Failure
+from tasks.rules.secrets import Secrets
+
+MAX_FILE_BYTES = 100 * 2**20  # GitHub's limit
+MAX_CHANGED_FILES = 20_000
+
+
+def _holds_secret(file: Path, secrets: Secrets) -> bool:
+    if not file.stat().st_size:
+        return False
+    with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return any(content.find(form.encode()) >= 0 for form in secrets.forms)
+
+
+def _objections(work: Work, paths: list[str]) -> dict[str, str]:
+    """The paths that may not enter a commit, each with the reason."""
+    worktree, secrets, found = work.worktree, work.secrets, {}
+    for path in paths:
+        file, link = worktree.regular_file(path), worktree.path / path
+        named = f"{path}\n{link.readlink()}" if link.is_symlink() else path
+        if file and file.stat().st_size > MAX_FILE_BYTES and not work.mirror.uses_large_files(worktree.base):
+            found[path] = f"is larger than {MAX_FILE_BYTES // 2**20} MB"
+        elif secrets.found_in(named) or (file and _holds_secret(file, secrets)):
+            found[path] = "holds a known secret"
+    return found
+
+
+def commit_edits(work: Work, seat: int, identity: str, title: str, summary: str) -> bool:
+    """Moves the item's head over the agent's edits, in memory: the step's own transaction saves it. False if none."""
+    item, worktree = work.item, work.worktree
+    paths = worktree.changes()
+    if len(paths) > MAX_CHANGED_FILES:
+        raise Failure(f"The change touches over {MAX_CHANGED_FILES:,} files. Is build output missing from .gitignore?")
+    for path, objection in _objections(work, paths).items():
+        raise Failure(f"Nothing was committed, because {path} {objection}. The edits are in {worktree.path}.")
+    tree = worktree.stage(paths)
+    changed = tree != work.mirror.tree_of(item.head)
+    if changed:
+        author, gate = access.author_of(work.repository), work.gate
+        trailers = [issue_link(item.issue.number, closes=False)]
+        if work.repository.config.git.sign_off:
+            trailers.append(f"Signed-off-by: {author.name} <{author.email}>")
+        message = gate.commit_message(title if gate.title(title) else item.issue.title, summary, trailers)
+        unread = [] if item.reviewed == item.head else item.authors
+        item.editor, item.authors = seat, sorted({*unread, identity})
+        move_head(work, work.mirror.commit(tree, [item.head], message, author))
+    worktree.reset(item.head)
+    return changed
+
+
+def move_head(work: Work, commit: str) -> None:
+    work.mirror.pin(f"refs/spar/items/{work.item.pk}", commit)
+    work.item.head = commit
+
+
+def restore(work: Work) -> None:
+    """Makes the worktree the item's head. Edits that a failed or interrupted call left there get a rescue ref first."""
+    item, worktree = work.item, work.worktree
+    work.confirm_lease()
+    if worktree.touched:
+        paths = worktree.changes()
+        barred = _objections(work, paths)
+        tree = worktree.stage([path for path in paths if path not in barred])
+        if tree != work.mirror.tree_of(item.head):
+            rescued = work.mirror.commit(tree, [item.head], "Unfinished edits\n", access.RESCUER)
+            ref = f"refs/spar/rescue/{item.pk}/{rescued[:10]}"
+            work.mirror.pin(ref, rescued)
+            item.note(f"Unfinished edits were set aside. To get them: `git fetch {work.mirror.path} {ref}`.")
+    worktree.reset(item.head)

@@ -1,0 +1,65 @@
+"""An agent writes the change, or repairs it."""
+
+from typing import Any
+
+from tasks.engine.work import Moved, Work
+from tasks.rules import compose
+from tasks.rules.answers import Report
+from tasks.rules.errors import Failure
+from tasks.rules.states import State, Wait
+from tasks.steps.asking import Answered, Question, ask, issue_values
+from tasks.steps.commands import after_edit
+from tasks.steps.edits import commit_edits, restore
+
+ASKS = ("needs_clarification", "needs_permission")
+
+
+def ask_person(work: Work, agent: str, question: str) -> Moved:
+    """The same step runs again, with the answer in its prompt."""
+    work.item.conversation.append({"question": question, "answer": ""})
+    reason = f'{agent} asks: {question}\nTo reply: `{work.command("answer")} "..."`.'
+    return work.wait_for_person(Wait.ANSWER, reason, work.job.step, **work.job.args)
+
+
+def _edit(work: Work, seat: int, step: str, **values: Any) -> tuple[Answered[Report], bool]:
+    """The agent's report, and whether a commit came of it."""
+    item = work.item
+    question = Question(step, "implement", Report, issue_values(work) | values, [item.issue.number], item.round, True)
+    answered = ask(work, work.seats[seat], question)
+    report = answered.answer
+    if report.status == "error":
+        raise Failure(f"At the {step} step, {answered.agent} gave up: {report.summary}")
+    if report.status == "declined":
+        restore(work)
+        return answered, False
+    title, summary = ("Begin the work", "") if report.status in ASKS else (report.title, report.summary)
+    return answered, commit_edits(work, seat, answered.identity, title, summary)
+
+
+def implement(work: Work) -> Moved:
+    item = work.item
+    seat = work.repository.config.first_seat(item.issue.number)
+    answered, _ = _edit(work, seat, "implement", has_commits=item.head != item.base_commit)
+    report = answered.answer
+    if report.status in ASKS:
+        return ask_person(work, answered.agent, report.summary)
+    if report.status == "declined" or work.mirror.tree_of(item.head) == work.mirror.tree_of(item.base_commit):
+        did = "declined it" if report.status == "declined" else "changed nothing"
+        reason = (
+            f"{answered.agent} {did}: {report.summary}\nAdd detail to the issue, and the next run takes it up again."
+        )
+        return work.finish(State.ABANDONED, reason, compose.abandoned_comment(work.gate, report.summary))
+    item.report = report.model_dump()
+    with work.commit():
+        item.note(f"{answered.agent} implemented it as {item.head[:10]}.")
+        return after_edit(work)
+
+
+def repair(work: Work, failure: str) -> Moved:
+    answered, committed = _edit(work, work.item.editor, "repair", failure=failure)
+    if answered.answer.status in ASKS:
+        return ask_person(work, answered.agent, answered.answer.summary)
+    with work.commit():
+        did = f"repaired it as {work.item.head[:10]}" if committed else "found nothing to repair"
+        work.item.note(f"{answered.agent} {did}.")
+        return after_edit(work, repaired=True)

@@ -1,0 +1,128 @@
+"""Pushes the head under a lease, opens the one pull request, and takes in what a person pushed."""
+
+from itertools import count
+
+from django.db import IntegrityError
+
+from forge.errors import NotFound
+from tasks import access
+from tasks.engine import outbox
+from tasks.engine.work import Moved, Work
+from tasks.models import Branch
+from tasks.rules import compose
+from tasks.rules.answers import Report
+from tasks.rules.errors import Failure
+from tasks.rules.markdown import open_checkboxes
+from tasks.rules.paths import ci_definitions
+from tasks.rules.states import State, Wait
+from tasks.steps.commands import after_edit
+from tasks.steps.edits import move_head
+from tasks.steps.prepare import reread
+from tasks.steps.review import next_review
+
+MAX_NAME_CLASHES = 20
+
+
+def publish(work: Work) -> Moved:
+    item = work.item
+    if paths := _unapproved_ci_changes(work):
+        reason = (
+            f"It changes {', '.join(paths[:5])}, which would run with the repository's secrets once pushed. Read it "
+            f"with `git -C {work.mirror.path} diff {(item.pushed or item.base_commit)[:12]} {item.head[:12]}`, "
+            f"then `{work.command('approve')}`."
+        )
+        return work.wait_for_person(Wait.CI_CHANGE, reason, "publish")
+    if not item.bound and not outbox.attempted_pull(work) and (objection := reread(work)[1]):
+        kept = f"To get the work: `git fetch {work.mirror.path} refs/spar/items/{item.pk}`."
+        return work.finish(State.SKIPPED, f"{objection} {kept}")
+    if item.head != item.pushed and not (_push(work, item.branch) if item.pushed else _create_branch(work)):
+        return work.go("take_in")
+    if not item.bound:
+        _open_pull(work)
+    return next_review(work)
+
+
+def _unapproved_ci_changes(work: Work) -> list[str]:
+    item = work.item
+    paths = ci_definitions(work.mirror.changed_paths(item.pushed or item.base_commit, item.head))
+    if paths and item.ci_approved:
+        return sorted({*paths} & {*work.mirror.changed_paths(item.ci_approved, item.head)})
+    return paths
+
+
+def _push(work: Work, branch: Branch) -> bool:
+    item = work.item
+    work.confirm_lease()
+    large_files = work.mirror.uses_large_files(item.base_commit)
+    if not work.mirror.push(item.head, branch.name, item.pushed, large_files=large_files):
+        return False
+    _record_push(work)
+    return True
+
+
+def _record_push(work: Work) -> None:
+    with work.commit():
+        work.item.pushed = work.item.head
+        work.item.save(update_fields=["pushed"])
+
+
+def _create_branch(work: Work) -> bool:
+    """The push can only create, so a name that somebody else has is passed over and never moved."""
+    item, taken = work.item, set[str]()
+    while len(taken) < MAX_NAME_CLASHES:
+        item.branch = branch = Branch.objects.filter(item=item).first() or _reserve(work, taken)
+        if _push(work, branch):
+            return True
+        if work.mirror.is_ancestor(item.head, work.mirror.fetch(branch.name)):
+            _record_push(work)  # an earlier try landed, and somebody has built on it since
+            return True
+        taken |= {branch.name, *work.mirror.remote_branches(f"{branch.name}-*")}
+        with work.commit():
+            branch.delete()
+    raise Failure(f"Too many branches are named like {min(taken)}. Delete some, or set loop.branch_prefix.")
+
+
+def _reserve(work: Work, taken: set[str]) -> Branch:
+    stem = f"{work.repository.config.loop.branch_prefix}issue-{work.item.issue.number}"
+    for name in (stem if suffix == 1 else f"{stem}-{suffix}" for suffix in count(1)):
+        if name not in taken:
+            try:
+                with work.commit():
+                    return Branch.objects.create(repository=work.repository, item=work.item, name=name)
+            except IntegrityError:  # an earlier item of this issue has it
+                continue
+    raise AssertionError
+
+
+def _open_pull(work: Work) -> None:
+    item, gate, report = work.item, work.gate, Report(**work.item.report)
+    title = gate.title(report.title) or gate.title(item.issue.title) or f"Resolve issue {item.issue.number}"
+    body = compose.pull_body(gate, report, item.issue.number, closes=not open_checkboxes(item.issue.body))
+    draft = work.repository.config.loop.drafts != "never"
+    outbox.open_pull(work, item.branch.name, gate.verified(title), body, draft=draft)
+    item.note(f"Opened pull request #{item.binding.number} from {item.branch.name}.")
+
+
+def take_in(work: Work) -> Moved:
+    item, mirror, name = work.item, work.mirror, work.item.branch.name
+    try:
+        tip = mirror.fetch(name)
+    except NotFound:
+        raise Failure(f"The branch {name} has been deleted, so nothing more was pushed.") from None
+    if tip == item.pushed:
+        return after_edit(work)
+    head = tip
+    if item.head != item.pushed and not mirror.is_ancestor(item.head, tip):
+        # After a forced push, a merge would bring back the very commits that were taken out.
+        tree = mirror.is_ancestor(item.pushed, tip) and mirror.merged_tree(item.head, tip)
+        if not tree:
+            ours = f"`git fetch {mirror.path} refs/spar/items/{item.pk}`"
+            reason = f"Somebody's push to {name} conflicts with a fix that is not pushed yet. Merge it by hand: {ours}."
+            return work.finish(State.ESCALATED, reason)
+        head = mirror.commit(tree, [item.head, tip], f"Merge {name}\n", access.author_of(work.repository))
+    move_head(work, head)
+    item.pushed, item.base_commit = tip, mirror.merge_base(mirror.fetch(item.base), head)
+    work.worktree.reset(head)
+    with work.commit():
+        item.note(f"Took in somebody's push to {name}, at {tip[:10]}.")
+        return after_edit(work)

@@ -1,0 +1,119 @@
+"""The two agents take turns on the pull request."""
+
+from typing import Any
+
+from tasks.agents.roster import Agent
+from tasks.engine.work import Moved, Work
+from tasks.rules import compose, ledger
+from tasks.rules.answers import Report, Response, Review
+from tasks.rules.errors import Failure
+from tasks.rules.markdown import open_checkboxes
+from tasks.rules.review import may_review, turn_after_review, turn_before_review, unmet_criteria
+from tasks.rules.states import State
+from tasks.steps.asking import Question, ask, issue_values
+from tasks.steps.commands import after_edit
+from tasks.steps.edits import commit_edits
+from tasks.steps.findings import ledger_of, record
+from tasks.steps.implement import ask_person
+
+MAX_QUOTED_DIFF_CHARS = 200_000
+
+
+def next_review(work: Work) -> Moved:
+    item = work.item
+    turn = turn_before_review(item.round, item.round_limit, unread_commits=item.head != item.reviewed)
+    if turn.action == "escalate":
+        return _escalate(work, turn.reason)
+    return work.go("review", closing=turn.action == "close")
+
+
+def _escalate(work: Work, why: str) -> Moved:
+    speaks = work.repository.config.style.pr_comments != "none"
+    comment = compose.escalated_comment(work.gate, why, ledger_of(work)) if speaks else ""
+    reason = f"{why}\nSettle it on the pull request, or grant more rounds: `{work.command('run')} --again`."
+    return work.finish(State.ESCALATED, reason, comment)
+
+
+def _round_comment(work: Work, heading: str, summary: str, entries: list[ledger.Entry]) -> str:
+    speaks = work.repository.config.style.pr_comments == "rounds"
+    return compose.round_comment(work.gate, heading, summary, entries) if speaks else ""
+
+
+def _reviewers(work: Work) -> tuple[int, list[Agent]]:
+    """Custody: the seat that did not move the head, less any agent that wrote the edits as the other's fallback."""
+    for seat in (1 - work.item.editor, work.item.editor):
+        agents = work.seats[seat]
+        if allowed := may_review([agent.identity for agent in agents], work.item.authors):
+            return seat, [agents[index] for index in allowed]
+    raise Failure("Every agent had a hand in these edits, through a fallback, so none of them can review them.")
+
+
+def _change(work: Work) -> dict[str, Any]:
+    item, report = work.item, Report(**work.item.report)
+    diff = work.mirror.diff(item.base_commit, item.head)
+    told = [report.title, report.summary, *report.changes, report.testing, report.notes]
+    return {
+        "description": "\n".join(filter(None, told)),
+        "stat": work.mirror.diff_stat(item.base_commit, item.head),
+        "diff": diff if len(diff) <= MAX_QUOTED_DIFF_CHARS else "",
+        "fork_point": item.base_commit[:12],
+        "last_read": item.reviewed[:12] if item.reviewed != item.head else "",
+    }
+
+
+def review(work: Work, closing: bool) -> Moved:
+    item, before, change = work.item, ledger_of(work), _change(work)
+    if not change["stat"]:
+        return _escalate(work, "The fixes have undone the whole change.")
+    number, criteria = item.round + 1, open_checkboxes(item.issue.body)
+    values = {
+        **issue_values(work),
+        **change,
+        "criteria": "\n".join(f"{position}. {text}" for position, text in enumerate(criteria, 1)),
+        "entries": [entry for entry in before if entry.status != "cleared"],
+        "round": number,
+        "final": number >= item.round_limit,
+        "closing": closing,
+    }
+    stage = "close" if closing else "review_1" if number == 1 else "review_rest"
+    seat, agents = _reviewers(work)
+    answered = ask(work, agents, Question("review", stage, Review, values, [item.issue.number], number))
+    answer = answered.answer
+    after = ledger.after_review(before, answer.findings, number)
+    read_everything = bool(change["diff"]) if answer.read_everything is None else answer.read_everything
+    turn = turn_after_review(after, closing=closing, read_everything=read_everything)
+    heading = "Closing pass" if closing else f"Review, round {number}"
+    item.reviewed, item.round = item.head, item.round if closing else number
+    with work.commit():
+        changed = record(work, before, after, answered.agent)
+        blockers = ", ".join(entry.ref for entry in after if entry.blocks)
+        item.note(f"{heading}, by {answered.agent}: {f'blocked on {blockers}' if blockers else 'no blockers'}.")
+        if turn.action == "escalate":
+            return _escalate(work, turn.reason)
+        comment = _round_comment(work, heading, answer.summary, changed)
+        if turn.action == "approve":
+            unmet = unmet_criteria(criteria, answer.criteria)
+            return work.say_then(comment, "conclude", reviewer=answered.agent, unmet=unmet)
+        own = answer.next_action == "fix_myself"
+        return work.say_then(comment, "respond", seat=seat if own else item.editor, own_findings=own)
+
+
+def respond(work: Work, seat: int, own_findings: bool) -> Moved:
+    item, before = work.item, ledger_of(work)
+    entries = [entry for entry in before if entry.blocks or (entry.status, entry.severity) == ("noted", "non-blocking")]
+    values = {**issue_values(work), "entries": entries, "own_findings": own_findings}
+    question = Question("respond", "respond", Response, values, [item.issue.number], item.round, may_edit=True)
+    answered = ask(work, work.seats[seat], question)
+    answer = answered.answer
+    commit_edits(work, seat, answered.identity, f"Address review round {item.round}", answer.summary)
+    if answer.question.strip():
+        return ask_person(work, answered.agent, answer.question)
+    committed = item.head != item.reviewed
+    after = ledger.after_response(before, answer.dispositions, committed=committed)
+    with work.commit():
+        changed = record(work, before, after, answered.agent)
+        told = ", ".join(f"{entry.ref} {entry.status}" for entry in changed) or "nothing settled"
+        item.note(f"{answered.agent} answered round {item.round}: {told}.")
+        if comment := _round_comment(work, f"Answer to round {item.round}", answer.summary, changed):
+            return work.say_then(comment, "check" if committed else "publish")
+        return after_edit(work) if committed else next_review(work)

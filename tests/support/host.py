@@ -1,0 +1,85 @@
+"""A repository as the people around it use it. Each forge's test host fills in the rest."""
+
+import os
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+GIT_ENV = {
+    "PATH": os.environ["PATH"],
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    **{f"GIT_{role}_NAME": "maintainer" for role in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{role}_EMAIL": "maintainer@example.invalid" for role in ("AUTHOR", "COMMITTER")},
+}
+
+
+def git(folder, *args):
+    done = subprocess.run(["git", *map(str, args)], cwd=folder, env=GIT_ENV, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+@dataclass(frozen=True)
+class Pull:
+    number: int
+    title: str  # without any draft prefix
+    body: str
+    branch: str
+    base: str
+    state: str  # open, closed or merged
+    draft: bool
+
+
+class Host:
+    """`maintainer` owns the repository, `bot` may write to it and is the service's account, `stranger` may not.
+
+    Every host has `issue`, `is_open`, `comments` and `pulls`. One with a server also has `comment`, `edit`, `close`,
+    `label`, `assign`, `open_pull`, `close_pull` and `retarget`, with `by` naming who acts where that can differ.
+    """
+
+    kind: str
+    url: str
+    git_dir: Path  # where the server keeps it
+    token = ""
+
+    def __init__(self, scratch):
+        self.scratch = scratch
+
+    @property
+    def push_url(self):
+        return self.url
+
+    def git(self, *args):
+        return git("/", f"--git-dir={self.git_dir}", *args)
+
+    def branches(self):
+        lines = self.git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads").splitlines()
+        return dict(line.split() for line in lines)
+
+    def read(self, branch, path):
+        return self.git("show", f"{branch}:{path}")
+
+    def changed(self, branch, base="main"):
+        return self.git("diff", "--name-only", f"{base}...{branch}").splitlines()
+
+    def push(self, branch, files, start=None, message="Make a change", force=False):
+        """The maintainer commits `files` on top of `start`, which is the branch itself unless it is new."""
+        clone = Path(tempfile.mkdtemp(prefix="clone-", dir=self.scratch))
+        git(clone, "init", "-q")
+        known = self.branches()
+        if start := start or next((name for name in (branch, "main") if name in known), None):
+            git(clone, "fetch", "-q", self.push_url, start)
+            git(clone, "checkout", "-q", "FETCH_HEAD")
+        write_files(clone, files)
+        git(clone, "add", "-A")
+        git(clone, "commit", "-qm", message)
+        git(clone, "push", "-q", self.push_url, f"{'+' * force}HEAD:refs/heads/{branch}")
+        return git(clone, "rev-parse", "HEAD")

@@ -1,0 +1,36 @@
+"""A git folder with no code host."""
+
+import json
+
+from tests.support.host import Host, Pull, git
+
+
+class LocalHost(Host):
+    kind = "local"
+
+    def __init__(self, service, scratch):
+        super().__init__(scratch)
+        self.service = service
+        self.folder = scratch / "project"
+        self.url, self.git_dir = str(self.folder), self.folder / ".git"
+        git(scratch, "init", "-q", "-b", "main", self.folder)
+        self.git("config", "receive.denyCurrentBranch", "updateInstead")
+        self.push("main", {"README.md": "A project.\n"})
+
+    def _records(self, kind):
+        rows = self.service.sql("SELECT number, data FROM tasks_localrecord WHERE kind = ? ORDER BY number", kind)
+        return {row["number"]: json.loads(row["data"]) for row in rows}
+
+    def issue(self, title, body="Please change this."):
+        """The repository must have been added."""
+        return int(self.service.cli("issue", "add", self.service.NAME, title, body).stdout)
+
+    def is_open(self, number):
+        return self._records("issue")[number]["state"] == "open"
+
+    def comments(self, number):
+        return [comment["body"] for comment in (self._records("issue") | self._records("pull"))[number]["comments"]]
+
+    def pulls(self):
+        fields = ("title", "body", "branch", "base", "state", "draft")
+        return [Pull(number, *(data[field] for field in fields)) for number, data in self._records("pull").items()]

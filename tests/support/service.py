@@ -1,0 +1,99 @@
+"""Drives spar-web as a user does: as a command, with a home of its own and next to nothing in its environment."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+MANAGE = [sys.executable, str(Path(__file__).parents[2] / "manage.py")]
+
+
+class Service:
+    NAME = "project"
+
+    def __init__(self, root, agents=None):
+        self.root, self.agents = root, agents
+        self.home, self.user_home = root / "spar-home", root / "user"
+        self.user_home.mkdir(exist_ok=True)
+        self.env = {
+            "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin:/opt/homebrew/bin",
+            "LANG": "C.UTF-8",
+            "HOME": str(self.user_home),
+            "SPAR_HOME": str(self.home),
+            **{name: value for name, value in os.environ.items() if name.startswith("COVERAGE_")},
+        }
+        self._started = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        for process in self._started:
+            process.kill()
+            process.wait()
+
+    def cli(self, *args, status=0):
+        """`status` is the exit status to expect, or None for any."""
+        argv = [*MANAGE, *map(str, args)]
+        done = subprocess.run(
+            argv, env=self.env, cwd=self.root, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=240
+        )
+        assert status in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def refusal(self, *args):
+        """The one line with which the command refuses."""
+        lines = self.cli(*args, status=2).stderr.splitlines()
+        assert len(lines) == 1, lines
+        return lines[0]
+
+    def start(self, *args):
+        """Runs a command in the background, writing to the file `log` of what it returns."""
+        log = self.root / f"background-{len(self._started)}.log"
+        with log.open("wb") as output:
+            argv = [*MANAGE, *map(str, args)]
+            process = subprocess.Popen(
+                argv, env=self.env, cwd=self.root, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            )
+        process.log = log
+        self._started.append(process)
+        return process
+
+    def config_file(self, toml="", north="", south="", pair=None):
+        """`north` and `south` are further lines for the scripted agents' tables; `pair` replaces both tables."""
+        if pair is None:
+            pair = self.agents.table("north", extra=north) + self.agents.table("south", extra=south)
+        path = self.root / "spar.toml"
+        path.write_text(pair + toml)
+        return path
+
+    def add_args(self, host, toml="", **tables):
+        self.env["FORGE_TOKEN"] = host.token
+        token = ["--token-env", "FORGE_TOKEN"] if host.token else []
+        config = self.config_file(toml, **tables)
+        return ["repo", "add", host.url, "--name", self.NAME, "--forge", host.kind, *token, "--config", config]
+
+    def add(self, host, toml="", **tables):
+        self.cli(*self.add_args(host, toml, **tables))
+
+    def configure(self, toml="", **tables):
+        self.cli("repo", "config", self.NAME, self.config_file(toml, **tables))
+
+    def run(self, *args, command="run", status=0):
+        """The run's items by number."""
+        printed = json.loads(self.cli(command, self.NAME, *args, "--json", status=status).stdout)
+        return {item["number"]: item for item in printed["items"]}
+
+    def sql(self, query, *values):
+        with closing(sqlite3.connect(self.home / "spar.sqlite3", timeout=30)) as database, database:
+            database.row_factory = sqlite3.Row
+            return [dict(row) for row in database.execute(query, values)]
+
+    def states(self):
+        """Each issue's latest state, by number."""
+        rows = self.sql("SELECT number, state FROM tasks_item t JOIN tasks_issue i ON i.id = issue_id ORDER BY t.id")
+        return {row["number"]: row["state"] for row in rows}
