@@ -72,3 +72,7 @@ def require_commands(repository: Repository) -> None:
             and not shutil.which(argv[0])
         ):
             raise UsageError(f"loop.{key} starts with {argv[0]}, which is not on PATH. Install it or correct the name.")
+
+
+def require_logins(repository: Repository) -> None:
+    roster.seats(repository.config)

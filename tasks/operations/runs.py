@@ -47,6 +47,7 @@ def plan(request: Request) -> list[Entry]:
     intake = Intake(repository, request.kind, again=request.again)
     entries = intake.named(numbers) if numbers else intake.backlog(request.limit)
     if any(entry.is_work for entry in entries):
+        preflight.require_logins(repository)
         preflight.fetch_base(repository)
         if request.kind == "run":
             preflight.require_commands(repository)

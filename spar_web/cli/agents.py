@@ -1,0 +1,5 @@
+"""`login` and `doctor`."""
+
+import click
+
+COMMANDS: list[click.Command] = []
