@@ -92,6 +92,16 @@ class Transport:
     def write(self, method: str, path: str, body: Any = None) -> Reply:
         return self._decode(self._exchange(method, self._url(path), body))
 
+    @_retry_reads
+    def allows(self, path: str) -> bool:
+        """Whether the token may read `path`, whatever is there."""
+        response = self._exchange("GET", self._url(path))
+        if response.ok:
+            return True
+        if isinstance(failure := self._failure(response), Outage) and failure.kind != "login":
+            raise failure
+        return False
+
     def rate_limited(self, headers: Mapping[str, str]) -> Outage:
         """Holds back every thread's requests until the time that `headers` give."""
         self._limited_until = _reset_time(headers)

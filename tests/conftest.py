@@ -5,6 +5,7 @@ from hypothesis import settings
 
 from tests.support.agents import ScriptedAgents
 from tests.support.gitea import GiteaHost, run_gitea
+from tests.support.github import GitHubHost, run_github
 from tests.support.local import LocalHost
 from tests.support.service import Service
 
@@ -44,17 +45,29 @@ def gitea(gitea_server, tmp_path):
 
 
 @pytest.fixture
+def github_server():
+    """Fails the test if anything that passed through it broke GitHub's schemas."""
+    with run_github() as server:
+        yield server
+
+
+@pytest.fixture
+def github(github_server, tmp_path):
+    return GitHubHost(github_server, tmp_path)
+
+
+@pytest.fixture
 def local(service, tmp_path):
     return LocalHost(service, tmp_path)
 
 
-@pytest.fixture(params=["gitea"])
+@pytest.fixture(params=["gitea", "github"])
 def hosted(request):
     """Each forge that has a server."""
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(params=["local", "gitea"])
+@pytest.fixture(params=["local", "gitea", "github"])
 def host(request):
     """Each forge."""
     return request.getfixturevalue(request.param)

@@ -16,6 +16,10 @@ _LOCAL_RECEIVER = (
 )
 
 
+def basic_authorization(token: str) -> str:
+    return f"Basic {base64.b64encode(f'x-access-token:{token}'.encode()).decode()}"
+
+
 @dataclass(frozen=True)
 class Remote:
     url: str
@@ -24,11 +28,10 @@ class Remote:
     @classmethod
     def with_token(cls, url: str, token: str) -> "Remote":
         scheme, host, *_ = urlsplit(url)
-        basic = base64.b64encode(f"x-access-token:{token}".encode()).decode()
         return cls(
             url,
             {
-                f"http.{scheme}://{host}/.extraHeader": f"Authorization: Basic {basic}",
+                f"http.{scheme}://{host}/.extraHeader": f"Authorization: {basic_authorization(token)}",
                 "http.followRedirects": "false",  # git would take the header along to the new host
                 "http.lowSpeedLimit": "1",
                 "http.lowSpeedTime": "300",

@@ -1,0 +1,5 @@
+"""GitHub and GitHub Enterprise."""
+
+from forge.github.adapter import GitHub
+
+__all__ = ["GitHub"]

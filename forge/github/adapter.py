@@ -1,0 +1,165 @@
+"""REST for writes and for reads that an ETag can make free; GraphQL where it saves requests or is the only way."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from urllib.parse import quote, urlsplit
+
+from cachetools import TTLCache, cachedmethod
+
+from forge.errors import NotFound, Refused
+from forge.git.remote import Remote, basic_authorization
+from forge.github.graph import Graph, Json
+from forge.github.issues import IssueReader
+from forge.snapshots import Account, Comment, Issue, IssueSummary, PullRequest, RepoInfo, Thread
+from forge.source import split_url
+from forge.transport import Params, Transport
+
+HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+PAGE = {"per_page": 100}
+ACCESS_SECONDS = 60
+NO_WORKFLOW_SCOPE = "The token lacks the workflow scope, so GitHub will refuse a change to .github/workflows."
+_VIEWER = "query Viewer { viewer { login databaseId } }"
+_READY = "mutation Ready($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
+
+
+def endpoints(site: str) -> tuple[str, str]:
+    """Where a site serves REST and GraphQL."""
+    scheme, host, *_ = urlsplit(site)
+    if host == "github.com" or host.endswith(".ghe.com"):
+        return f"{scheme}://api.{host}", f"{scheme}://api.{host}/graphql"
+    return f"{site}/api/v3", f"{site}/api/graphql"
+
+
+class GitHub:
+    def __init__(self, url: str, token: str) -> None:
+        self._site, self._slug = split_url(url)
+        rest, graphql = endpoints(self._site)
+        self._http = Transport(rest, f"Bearer {token}", HEADERS)
+        self._git_http = Transport(self._site, basic_authorization(token), {"Accept": "*/*"})
+        self._graph = Graph(self._http, graphql)
+        self._reader = IssueReader(self._graph, self._slug)
+        self._repo = f"/repos/{self._slug}"
+        self._access: TTLCache[object, bool] = TTLCache(maxsize=10_000, ttl=ACCESS_SECONDS)
+        self._asking = threading.Condition()
+        self.remote = Remote.with_token(url, token)
+
+    def describe(self) -> RepoInfo:
+        reply = self._http.read(self._repo)
+        repo, scopes = reply.data, reply.headers.get("X-OAuth-Scopes")  # only a classic token has scopes
+        return RepoInfo(
+            url=f"{self._site}/{repo['full_name']}.git",
+            default_branch=repo["default_branch"],
+            # The reply's `permissions` are the account's. A fine-grained or an app's token may have other ones.
+            can_push=self._git_http.allows(f"/{repo['full_name']}.git/info/refs?service=git-receive-pack"),
+            archived=repo["archived"],
+            has_issues=repo["has_issues"],
+            account=self._account(),
+            caveats=(NO_WORKFLOW_SCOPE,) if scopes is not None and "workflow" not in scopes else (),
+        )
+
+    def _account(self) -> Account:
+        try:
+            user = self._http.get("/user")
+        except Refused:  # an app is no user
+            viewer = self._graph.query(_VIEWER, {})["viewer"]
+            user = {"login": viewer["login"], "id": viewer["databaseId"]}
+        email = f"{user['id']}+{user['login']}@users.noreply.{urlsplit(self._site).hostname}"
+        return Account(user["login"], user.get("name") or user["login"], email)
+
+    def can_write(self, login: str) -> bool:
+        # An app passes on anybody's words, whatever it may do itself.
+        return bool(login) and not login.endswith("[bot]") and self._can_write(login.casefold())
+
+    @cachedmethod(lambda self: self._access, condition=lambda self: self._asking)
+    def _can_write(self, login: str) -> bool:
+        try:
+            access = self._http.get(f"{self._repo}/collaborators/{quote(login, safe='')}/permission")
+        except NotFound:
+            return False
+        return access["permission"] in ("admin", "write")
+
+    def open_issues(self) -> Iterator[IssueSummary]:
+        listed = self._http.pages(f"{self._repo}/issues", {"state": "open", "direction": "asc", **PAGE})
+        # A transferred issue keeps its date and gets a new number, so the server's order will not do.
+        by_number = {entry["number"]: _summary(entry) for entry in listed if "pull_request" not in entry}
+        return (by_number[number] for number in sorted(by_number))
+
+    def issues(self, numbers: Sequence[int]) -> dict[int, Issue]:
+        return self._reader.issues(numbers)
+
+    def create_issue(self, title: str, body: str) -> int:
+        return int(self._http.write("POST", f"{self._repo}/issues", {"title": title, "body": body}).data["number"])
+
+    def close_as_not_planned(self, number: int) -> None:
+        self._http.write("PATCH", f"{self._repo}/issues/{number}", {"state": "closed", "state_reason": "not_planned"})
+
+    def comments(self, thread: Thread, number: int) -> list[Comment]:
+        return self._reader.comments(number)
+
+    def comment(self, thread: Thread, number: int, body: str) -> Comment:
+        made = self._http.write("POST", f"{self._repo}/issues/{number}/comments", {"body": body}).data
+        return Comment(str(made["id"]), _login(made), made["body"])
+
+    def open_pull(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> PullRequest:
+        wanted = {"head": branch, "base": base, "title": title, "body": body, "draft": draft}
+        try:
+            return _pull(self._http.write("POST", f"{self._repo}/pulls", wanted).data)
+        except Refused as refusal:
+            # Drafts depend on the owner's plan, and only trying tells.
+            if draft and "draft pull requests are not supported" in str(refusal).lower():
+                return self.open_pull(branch, base, title, body, draft=False)
+            raise
+
+    def find_pull(self, branch: str, base: str) -> PullRequest | None:
+        wanted: Params = {"state": "all", "head": f"{self._slug.partition('/')[0]}:{branch}", "base": base, **PAGE}
+        listed = map(_pull, self._http.pages(f"{self._repo}/pulls", wanted))
+        ours = (pull for pull in listed if pull.branch == branch and not pull.from_fork)
+        return max(ours, key=lambda pull: (pull.state == "open", pull.number), default=None)
+
+    def pull(self, number: int) -> PullRequest:
+        return _pull(self._http.get(f"{self._repo}/pulls/{number}"))
+
+    def set_pull_body(self, number: int, body: str) -> None:
+        self._http.write("PATCH", f"{self._repo}/pulls/{number}", {"body": body})
+
+    def mark_ready(self, number: int) -> None:
+        pull = self._http.get(f"{self._repo}/pulls/{number}")
+        if pull.get("draft"):
+            self._graph.mutate(_READY, {"id": pull["node_id"]})
+
+
+def _login(data: Json) -> str:
+    user = data["user"]
+    return "" if not user or user["login"] == "ghost" or user["type"] == "Mannequin" else str(user["login"])
+
+
+def _summary(data: Json) -> IssueSummary:
+    return IssueSummary(
+        number=data["number"],
+        title=data["title"],
+        body=data.get("body") or "",
+        author=_login(data),
+        url=data["html_url"],
+        open=data["state"] == "open",
+        labels=tuple(label if isinstance(label, str) else label["name"] for label in data["labels"]),
+        assignees=tuple(user["login"] for user in data.get("assignees") or ()),
+        updated_at=datetime.fromisoformat(data["updated_at"]),
+        comment_count=data["comments"],
+    )
+
+
+def _pull(data: Json) -> PullRequest:
+    head, base = data["head"], data["base"]
+    return PullRequest(
+        number=data["number"],
+        url=data["html_url"],
+        title=data["title"],
+        body=data["body"] or "",
+        state="merged" if data["merged_at"] else data["state"],
+        draft=bool(data.get("draft")),
+        branch=head["ref"],
+        base=base["ref"],
+        head=head["sha"],
+        from_fork=not head["repo"] or head["repo"]["id"] != base["repo"]["id"],  # a deleted fork leaves no `repo`
+    )

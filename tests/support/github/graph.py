@@ -1,0 +1,138 @@
+"""GraphQL, executed against GitHub's own schema. A node is a dict; a field that takes arguments is a function."""
+
+import graphql
+
+from tests.support.github import schemas
+from tests.support.github.schemas import Violation
+from tests.support.github.state import Denied
+
+ERROR_TYPES = {403: "FORBIDDEN", 404: "NOT_FOUND", 422: "UNPROCESSABLE"}
+
+
+def operation_name(query):
+    name = graphql.get_operation_ast(schemas.document(query)).name
+    return name.value if name else ""
+
+
+def execute(world, user, body):
+    if unknown := body.keys() - {"query", "variables", "operationName"}:
+        raise Violation(f"unknown keys {sorted(unknown)}")
+    document, variables = schemas.document(body["query"]), body.get("variables") or {}
+    declared = {entry.variable.name.value for entry in graphql.get_operation_ast(document).variable_definitions or ()}
+    if unknown := variables.keys() - declared:
+        raise Violation(f"undeclared variables {sorted(unknown)}")
+    result = graphql.execute_sync(
+        schemas.graph(), document, _root(world, user), user, variable_values=variables, field_resolver=_resolve
+    )
+    errors = []
+    for error in result.errors or ():
+        if not isinstance(denied := error.original_error, Denied):
+            raise Violation(f"{error.path}: {error.message}")
+        errors.append({"type": ERROR_TYPES[denied.status], "path": error.path, "message": denied.message})
+    return {"data": result.data} | ({"errors": errors} if errors else {})
+
+
+def _resolve(node, info, **arguments):
+    if info.field_name not in node:
+        raise Violation(f"the double does not serve {info.parent_type}.{info.field_name}")
+    value = node[info.field_name]
+    return value(info.context, **arguments) if callable(value) else value
+
+
+def connection(entries, node, viewer=None, first=None, last=None, after=None):
+    if (first is None) == (last is None) or not 1 <= (first or last or 0) <= 100:
+        raise Violation("a connection needs `first` or `last`, from 1 to 100")
+    start = max(len(entries) - last, 0) if last else int(after or 0)
+    end = min(start + (first or last), len(entries))
+    return {
+        "totalCount": len(entries),
+        "nodes": [node(entry) for entry in entries[start:end]],
+        "pageInfo": {"hasNextPage": end < len(entries), "hasPreviousPage": start > 0, "endCursor": str(end)},
+    }
+
+
+def paged(entries, node):
+    return lambda viewer, **paging: connection(entries, node, **paging)
+
+
+def actor_node(user):
+    if user.deleted:
+        return None
+    return {"__typename": user.kind, "login": user.login.removesuffix("[bot]"), "databaseId": user.id}
+
+
+def comment_node(comment):
+    return {
+        "fullDatabaseId": str(comment.id),
+        "body": comment.body,
+        "author": actor_node(comment.author),
+        "isMinimized": comment.minimized,
+        "createdAt": comment.at,
+    }
+
+
+def event_node(event):
+    def source(viewer):
+        if event.subject.repo.permission(viewer) == "none":
+            raise Denied(403, "Resource not accessible by integration")
+        return thread_node(event.subject)
+
+    common = {"__typename": event.kind, "actor": actor_node(event.actor), "createdAt": event.at}
+    return common | {"label": {"name": event.subject}, "source": source}
+
+
+def thread_node(thread):
+    def timeline(viewer, itemTypes=None, **paging):
+        kinds = [kind.title().replace("_", "") for kind in itemTypes or ()]
+        return connection([event for event in thread.events if not kinds or event.kind in kinds], event_node, **paging)
+
+    def closers(viewer, includeClosedPrs, first=None, after=None, **unused):
+        pulls = [pull for pull in thread.repo.pulls() if thread.number in pull.closes]
+        kept = [pull for pull in pulls if includeClosedPrs or pull.state == "open" or pull.merged_at]
+        return connection(kept, thread_node, first=first, after=after)
+
+    return {
+        "__typename": "PullRequest" if thread.branch else "Issue",
+        "id": thread.node_id,
+        **{name: getattr(thread, name) for name in ("number", "title", "body", "url")},
+        "state": "MERGED" if thread.merged_at else thread.state.upper(),
+        "author": actor_node(thread.author),
+        "updatedAt": thread.updated_at,
+        "lastEditedAt": thread.edited_at,
+        "repository": lambda viewer: repo_node(thread.repo),
+        "labels": lambda viewer, orderBy, **paging: connection(thread.labels, lambda name: {"name": name}, **paging),
+        "assignees": paged(thread.assignees, actor_node),
+        "comments": paged(thread.comments, comment_node),
+        "timelineItems": timeline,
+        "closedByPullRequestsReferences": closers,
+        "isDraft": thread.draft,
+        "headRefOid": thread.stale_head or thread.head,
+    }
+
+
+def repo_node(repo):
+    return {
+        "id": f"R_{repo.id}",
+        "nameWithOwner": repo.slug,
+        "issue": lambda viewer, number: thread_node(repo.thread(number, pull=False)),
+        "pullRequest": lambda viewer, number: thread_node(repo.thread(number, pull=True)),
+        "issueOrPullRequest": lambda viewer, number: thread_node(repo.thread(number)),
+    }
+
+
+def _root(world, user):
+    def pull_by_id(node_id):
+        for pull in (pull for repo in world.repos.values() for pull in repo.pulls() if pull.node_id == node_id):
+            return pull
+        raise Denied(404, f"Could not resolve to a node with the global id of '{node_id}'")
+
+    def mark_ready(viewer, input):
+        pull = pull_by_id(input["pullRequestId"])
+        pull.repo.update(user, pull, draft=False)
+        return {"clientMutationId": None, "pullRequest": thread_node(pull)}
+
+    return {
+        "viewer": {"login": user.login, "databaseId": user.id},
+        "repository": lambda viewer, owner, name, followRenames: repo_node(world.repo(f"{owner}/{name}", user)),
+        "markPullRequestReadyForReview": mark_ready,
+    }
