@@ -7,30 +7,43 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, ValidationError, model_validator
 
 MAX_ANSWER_CHARS = 1_000_000
-MAX_FALSE_STARTS = 1000
-_OBJECT_START = re.compile(r'\{\s*"')
-_SYNONYMS = {
-    "small": "s", "medium": "m", "large": "l", "moderate": "m", "blocker": "blocking", "nonblocking": "non-blocking",
-    "non_blocking": "non-blocking", "nitpick": "nit", "follow_up": "followup", "follow-up": "followup",
-    "filed_issue": "followup",
-}  # fmt: skip
+_OBJECT_START = re.compile(r"""\{\s*+(?:"|\Z|'\w++'\s*:)""")
+# A string ends where a line starts another object, so that a stray quotation mark does not swallow the answer.
+_TOKEN = re.compile(r'[\s,:\[\]\d.eE+-]*+(?:"(?:[^"\\\n]|\n(?!\{\s*")|\\.)*+"|[{}]|true|false|null)', re.S)
+_GOES_ON = re.compile(r'\s*+(?:[\]}"]|,\s*+["{])')
+_LAYOUT = re.compile(r"[\s+>\\-]+")  # what a diff, a quotation or a string literal adds to a text
 
 
-def _word(**synonyms: str) -> BeforeValidator:
-    def fold(value: Any) -> Any:
-        word = value.strip().lower().replace(" ", "_") if isinstance(value, str) else None
-        return value if word is None else (_SYNONYMS | synonyms).get(word, word)
-
-    return BeforeValidator(fold)
+def _word(*words: str) -> BeforeValidator:
+    """Each entry is a value followed by its synonyms. Case, spaces and hyphens do not count."""
+    meanings = {re.sub("[_-]", "", word): entry.split()[0] for entry in words for word in entry.split()}
+    return BeforeValidator(lambda v: meanings.get(re.sub(r"[\s_-]", "", v.lower()), v) if isinstance(v, str) else v)
 
 
-Number = Annotated[int, Field(ge=0, lt=2**31)]
-# No database takes a NUL or half a surrogate pair.
-Text = Annotated[str, BeforeValidator(lambda v: re.sub("[\0\ud800-\udfff]", "", v) if isinstance(v, str) else v)]
+def _text(value: Any) -> Any:
+    if isinstance(value, list) and all(isinstance(line, str) for line in value):
+        value = "\n".join(value)
+    # No database takes a NUL or half a surrogate pair.
+    return re.sub("[\0\ud800-\udfff]", "", value) if isinstance(value, str) else value
+
+
+def _line(value: Any) -> int | None:
+    """A range gives its first line. A line is only a hint, so anything else is none."""
+    found = re.match(r"L?(\d{1,9})\b", str(value))
+    return int(found[1]) if found else None
+
+
+def _number(value: Any) -> Any:
+    return str(value).removeprefix("#") if isinstance(value, str | bool) else value
+
+
+Number = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_number)]
+Text = Annotated[str, BeforeValidator(_text)]
+Lines = Annotated[list[Text], BeforeValidator(lambda value: value.splitlines() if isinstance(value, str) else value)]
 
 
 class Answer(BaseModel):
-    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -43,10 +56,12 @@ class Verdict(Answer):
     worth_doing: StrictBool
     tracker: bool = False
     reason: Text
-    complexity: Annotated[Literal["s", "m", "l"], _word(med="m")] = "m"
-    risk: Annotated[Literal["low", "med", "high"], _word(medium="med", moderate="med")] = "med"
+    complexity: Annotated[
+        Literal["s", "m", "l"], _word("s small xs low trivial", "m med medium moderate", "l large xl high")
+    ] = "m"
+    risk: Annotated[Literal["low", "med", "high"], _word("low", "med medium moderate", "high")] = "med"
     depends_on: list[Number] = []
-    paths: list[Text] = []
+    paths: Lines = []
 
 
 class Triage(Answer):
@@ -54,27 +69,33 @@ class Triage(Answer):
 
 
 class Report(Answer):
-    status: Annotated[Literal["completed", "declined", "needs_clarification", "needs_permission", "error"], _word()]
+    status: Annotated[
+        Literal["completed", "declined", "needs_clarification", "needs_permission", "error"],
+        _word("completed complete done success", "declined", "needs_clarification", "needs_permission", "error failed"),
+    ]
     title: Text = ""
     summary: Text
-    changes: list[Text] = []
+    changes: Lines = []
     testing: Text = ""
     notes: Text = ""
 
 
 class Point(Answer):
-    severity: Annotated[Literal["blocking", "non-blocking", "nit"], _word()]
+    severity: Annotated[
+        Literal["blocking", "non-blocking", "nit"],
+        _word("blocking blocker critical major", "non-blocking minor suggestion", "nit nitpick"),
+    ]
     title: Annotated[Text, Field(pattern=r"\S")]
     detail: Text = ""
     file: Text = ""
-    line: Number | None = None
+    line: Annotated[int | None, BeforeValidator(_line)] = None
     in_scope: StrictBool = True
     repeats: Text | None = None
 
 
 class Ruling(Answer):
     criterion: Number
-    ruling: Annotated[Literal["met", "not_met", "needs_person"], _word()]
+    ruling: Annotated[Literal["met", "not_met", "needs_person"], _word("met", "not_met unmet", "needs_person")]
 
 
 class Review(Answer):
@@ -82,12 +103,16 @@ class Review(Answer):
     findings: Annotated[list[Point], Field(max_length=200)]
     criteria: list[Ruling] = []
     read_everything: bool | None = None
-    next_action: Annotated[Literal["merge", "hand_back", "fix_myself"], _word()] = "hand_back"
+    next_action: Annotated[
+        Literal["merge", "hand_back", "fix_myself"], _word("merge approve", "hand_back", "fix_myself")
+    ] = "hand_back"
 
 
 class Disposition(Answer):
     finding: Text
-    action: Annotated[Literal["fixed", "refuted", "followup"], _word()]
+    action: Annotated[
+        Literal["fixed", "refuted", "followup"], _word("fixed", "refuted rejected", "followup filed_issue deferred")
+    ]
     reasoning: Text = ""
 
 
@@ -104,33 +129,58 @@ class Unusable(Exception):
 A = TypeVar("A", bound=Answer)
 
 
+def _extent(text: str, position: int) -> tuple[int, int]:
+    """Where the object that starts here stops looking like JSON, and how many of its braces are open there."""
+    depth = 0
+    while token := _TOKEN.match(text, position):
+        position = token.end()
+        if not (depth := depth + {"{": 1, "}": -1}.get(text[position - 1], 0)):
+            break
+    return position, depth
+
+
+def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
+        raise Unusable("The last JSON object gives one key twice.")
+    return fields
+
+
 def last_object(text: str) -> tuple[dict[str, Any], str]:
-    """The last JSON object and its source. If the last one is broken, no earlier one stands in for it."""
+    """The last JSON object and its source. If that is broken, neither an earlier one nor a part of it stands in."""
     text = text[-MAX_ANSWER_CHARS:]
-    decoder, position, false_starts = json.JSONDecoder(strict=False), 0, 0
-    found: tuple[dict[str, Any], str] | None = None
-    complaint = "There was no JSON object in the reply."
-    while start := _OBJECT_START.search(text, position):
-        try:
-            value, position = decoder.raw_decode(text, start.start())
-            found = value, text[start.start() : position]
-        except json.JSONDecodeError as error:
-            found, position = None, max(error.pos, start.end())
-            complaint = f"The last JSON object is broken: {error.msg}."
-            if (false_starts := false_starts + 1) > MAX_FALSE_STARTS:
-                break
-        except (RecursionError, ValueError):
-            raise Unusable("The JSON is nested too deeply, or holds too long a number.") from None
-    if not found:
-        raise Unusable(complaint)
-    return found
+    start = end = unclosed = 0
+    while found := _OBJECT_START.search(text, end):
+        between = text[end : found.start()]
+        unclosed = unclosed and max(unclosed + between.count("{") - between.count("}"), 0)
+        if not unclosed or between.endswith("\n"):  # after a broken object, a new line is a fresh start
+            start, unclosed = found.start(), 0
+        end, depth = _extent(text, found.start())
+        unclosed += depth
+    if not end:
+        raise Unusable("There was no JSON object in the reply.")
+    if _GOES_ON.match(text, end):
+        raise Unusable("The last JSON object is part of something larger. Give the one object by itself.")
+    try:
+        return json.loads(text[start:end], strict=False, object_pairs_hook=_each_key_once), text[start:end]
+    except json.JSONDecodeError as error:
+        near = text[start + error.pos :][:40].strip()
+        raise Unusable(f"The last JSON object is broken {f'near {near!r}' if near else 'off'}: {error.msg}.") from None
+    except (RecursionError, ValueError):
+        raise Unusable("The JSON is nested too deeply, or holds too long a number.") from None
 
 
 def read_answer(shape: type[A], text: str, quoted: str = "") -> A:
-    """`quoted` is the untrusted text that the agent was shown. An object copied out of it is not the agent's answer."""
+    """`quoted` is the untrusted text that the agent was shown. An object copied out of it is not the agent's answer.
+
+    That holds only where there is wording to change, so that an honest answer can always get through on a second try.
+    """
     value, source = last_object(text)
-    if "".join(source.split()) in "".join(quoted.split()):
-        raise Unusable("The last JSON object is a copy of quoted material. Answer in your own words.")
+    has_wording = "summary" in shape.model_fields or value.get("verdicts")
+    if has_wording and _LAYOUT.sub("", source) in _LAYOUT.sub("", quoted):
+        raise Unusable(
+            "The last JSON object also stands in the quoted material, so it cannot be told from a copy. "
+            "If it is your verdict, give it again with a longer summary or reason in your own words."
+        )
     try:
         return shape.model_validate(value)
     except ValidationError as error:

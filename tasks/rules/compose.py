@@ -51,7 +51,7 @@ def declined_comment(gate: Gate, reasons: Sequence[str], *, tracker: bool, closi
     opening = "Two independent assessments advise against working on this as written."
     if tracker:
         opening = "This reads as a tracker of other work, so it was not taken on as one change and stays open."
-    listed = "\n".join(f"- {gate.summary(reason)}" for reason in dict.fromkeys(reasons))
+    listed = "\n".join(f"- {reason}" for reason in dict.fromkeys(map(gate.summary, reasons)) if reason)
     ending = "If they missed something, reopen it and add what they did not know." if closing else ""
     return gate.body([opening, listed], ending)
 
@@ -61,13 +61,12 @@ def abandoned_comment(gate: Gate, why: str) -> str:
 
 
 def _point(gate: Gate, entry: Entry) -> str:
-    place = f" ({gate.label(entry.location)})" if entry.location else ""
-    # One line each: a code span that a clip left open must not pair up with the next field's.
+    place = f" ({gate.label(f'`{entry.location}`')})" if entry.location else ""
     lines = [f"**{entry.ref}** {gate.label(entry.title)}{place}"]
     if entry.status in ("open", "noted", "followup"):
         lines.append(gate.detail(entry.detail))
-    if entry.reasoning:
-        lines.append(f"Answer: {gate.detail(entry.reasoning)}")
+    if reasoning := gate.detail(entry.reasoning):
+        lines.append(f"Answer: {reasoning}")
     return "\n  - ".join(filter(None, lines))
 
 

@@ -1,71 +1,37 @@
 """A repository's configuration: every key, and the one home of its default."""
 
-import difflib
 import re
-import shlex
 import tomllib
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, ValidationError, ValidationInfo, field_validator, model_validator
 
 from tasks.rules.errors import UsageError
+from tasks.rules.section import (
+    INERT,
+    Amount,
+    Argv,
+    Count,
+    Folded,
+    Inert,
+    Names,
+    Paths,
+    Positive,
+    Section,
+    Split,
+    complaint,
+    matching,
+)
 
 MAX_CONFIG_CHARS = 256_000
-_BAD_IN_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^[-/]")
+MAX_KEY_PARTS = 32  # tomllib's time grows with the square of a dotted key's length
+_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:\\.|[^"\n])*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
+_BAD_IN_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^[-/]|[/.]$")
 
-Folded = BeforeValidator(lambda value: value.strip().lower().replace("-", "_") if isinstance(value, str) else value)
-Argv = Annotated[list[str], BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)]
-Names = list[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]]
-Paths = list[Annotated[str, Field(pattern=r"^(/|~(/|$))")]]
-# Accepted so that an existing spar.toml loads; `doctor` lists those that are set.
-Inert = Annotated[Any, "inert"]
+AgentName = Annotated[str, matching(r"\w[\w.-]{0,63}", "a name of letters, digits, dots, dashes and underscores")]
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, table: Any) -> Any:
-        if not isinstance(table, dict):
-            return table
-        folded = {}
-        for typed, value in table.items():
-            key = typed.lower().replace("-", "_")
-            if key not in cls.model_fields:
-                close = difflib.get_close_matches(key, cls.model_fields, 1)
-                hint = f"Did you mean {close[0]}?" if close else f"The keys here are: {', '.join(cls.model_fields)}."
-                raise ValueError(f"there is no key {typed}. {hint}")
-            if key in folded:
-                raise ValueError(f"{key} is set twice, in two spellings. Keep one.")
-            folded[key] = value
-        return folded
-
-    def inert_keys(self) -> Iterator[str]:
-        for key in sorted(self.model_fields_set):
-            value = getattr(self, key)
-            if "inert" in type(self).model_fields[key].metadata:
-                yield key
-            elif isinstance(value, Section):
-                yield from (f"{key}.{inner}" for inner in value.inert_keys())
-            elif isinstance(value, dict):
-                sections = ((name, entry) for name, entry in value.items() if isinstance(entry, Section))
-                yield from (f"{key}.{name}.{inner}" for name, entry in sections for inner in entry.inert_keys())
-
-
-class EffortSchedule(Section):
+class EffortSchedule(Section, title="[loop.effort_schedule]"):
     code: str = ""
     triage: str = ""
     implement: str = ""
@@ -83,13 +49,11 @@ class EffortSchedule(Section):
     answer: Inert = None
 
 
-class AgentConfig(Section):
+class AgentConfig(Section, title="[agents.NAME]"):
     """An `[agents.NAME]` table. A preset is the same table, kept in a file."""
 
-    preset: Annotated[str, Folded] = ""
-    command: Annotated[
-        list[str | list[str]], BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)
-    ] = []
+    preset: Annotated[str, AfterValidator(lambda name: name.strip().lower())] = ""
+    command: Annotated[list[str | list[str]], Split] = []
     args: Argv = []
     modes: dict[Literal["edit", "read", "edit_unconfined", "read_unconfined"], list[str]] = {}
     model: str = ""
@@ -100,8 +64,8 @@ class AgentConfig(Section):
     message_match: dict[str, str] = {}
     message_path: str = ""
     search_paths: list[str] = []
-    timeout: PositiveFloat = 3600
-    idle_timeout: PositiveFloat | None = None
+    timeout: Amount = 3600
+    idle_timeout: Amount | None = None
     fallback: "AgentConfig | None" = None
     env: Names = []
     set_env: dict[str, str] = {}
@@ -127,28 +91,28 @@ class AgentConfig(Section):
         return fallback
 
 
-class Loop(Section):
-    max_rounds: Annotated[int, Field(ge=1, le=50)] = 3
+class Loop(Section, title="[loop]"):
+    max_rounds: Positive = 3
     first_implementor: str = ""
     base_branch: str = ""
     branch_prefix: str = ""
     keep_worktrees: bool = False
     close_skipped: bool = True
     parallel_triage: bool = True
-    min_number: NonNegativeInt = 0
-    max_issue_chars: PositiveInt = 60_000
-    max_triage_chars: PositiveInt = 200_000
+    min_number: Count = 0
+    max_issue_chars: Positive = 60_000
+    max_triage_chars: Positive = 200_000
     instructions: str = ""
     setup: Argv = []
     check: Argv = []
-    command_timeout: PositiveFloat = 1800
+    command_timeout: Amount = 1800
     drafts: Annotated[Literal["never", "until_approved", "always"], Folded] = "never"
     followups: Annotated[Literal["local", "issues", "none"], Folded] = "local"
-    max_followups: NonNegativeInt = 5
+    max_followups: Count = 5
     file_non_blocking: bool = False
     file_nits: bool = False
     effort_schedule: EffortSchedule = EffortSchedule()
-    auto_merge: Annotated[bool, "inert"] = False
+    auto_merge: Annotated[bool, INERT] = False
     absorb_new_issues: Inert = None
     worktrees: Inert = None
     state_store: Inert = None
@@ -163,9 +127,9 @@ class Loop(Section):
 
     @field_validator("base_branch", "branch_prefix")
     @classmethod
-    def _fits_a_ref(cls, name: str) -> str:
-        if _BAD_IN_REF.search(name):
-            raise ValueError("git does not allow this in a branch name.")
+    def _fits_a_ref(cls, name: str, info: ValidationInfo) -> str:
+        if _BAD_IN_REF.search(f"{name}issue-1" if info.field_name == "branch_prefix" else name):
+            raise ValueError("git does not allow this in a branch name. Keep to letters, digits, dashes and slashes.")
         return name
 
     @field_validator("setup", "check")
@@ -182,27 +146,35 @@ class Loop(Section):
         return self
 
 
-class Style(Section):
+class Style(Section, title="[style]"):
     ban_em_dash: bool = True
     ban_ai_attribution: bool = True
     terse: bool = True
     pr_comments: Annotated[Literal["outcome", "rounds", "none"], Folded] = "outcome"
-    max_title_chars: NonNegativeInt = 140
-    max_summary_chars: NonNegativeInt = 2000
-    max_detail_chars: NonNegativeInt = 6000
-    max_body_chars: NonNegativeInt = 8000
+    max_title_chars: Count = 140
+    max_summary_chars: Count = 2000
+    max_detail_chars: Count = 6000
+    max_body_chars: Count = 8000
     max_issue_body_chars: Inert = None
     inline_comments: Inert = None
 
 
-class Sandbox(Section):
-    mode: Annotated[Literal["auto", "none"] | Annotated[list[str], Field(min_length=1)], Folded] = "auto"
+class Sandbox(Section, title="[sandbox]"):
+    mode: Annotated[Literal["auto", "none"] | list[str], Folded] = "auto"
     env: Names = []
     readable: Paths = []
     writable: Paths = []
 
+    @field_validator("mode", mode="before")
+    @classmethod
+    def _a_word_or_a_command(cls, mode: Any) -> Any:
+        is_command = isinstance(mode, list) and mode and all(isinstance(word, str) for word in mode)
+        if not is_command and str(mode).strip().lower() not in ("auto", "none"):
+            raise ValueError('it must be "auto", "none", or a wrapper command as a list, such as ["bwrap", "..."].')
+        return mode
 
-class Git(Section):
+
+class Git(Section, title="[git]"):
     author_name: str = ""
     author_email: str = ""
     sign_off: bool = False
@@ -210,24 +182,24 @@ class Git(Section):
     signing_key: str = ""
 
 
-class Budget(Section):
-    item_calls: PositiveInt = 20
-    item_hours: PositiveFloat = 4
-    item_usd: PositiveFloat = 20
-    day_calls: PositiveInt = 200
-    day_usd: PositiveFloat = 100
-    open_pull_requests: Inert = None
+class Budget(Section, title="[budget]"):
+    item_calls: Positive = 20
+    item_hours: Amount = 4
+    item_usd: Amount = 20
+    day_calls: Positive = 200
+    day_usd: Amount = 100
+    open_pull_requests: Annotated[Count, INERT] = 20
 
 
-class Delivery(Section):
-    merge_method: Inert = None
-    checks_grace: Inert = None
-    max_repairs: Inert = None
-    needs_person: Inert = None
+class Delivery(Section, title="[delivery]"):
+    merge_method: Annotated[Literal["squash", "merge", "rebase"], Folded, INERT] = "squash"
+    checks_grace: Annotated[Count, INERT] = 60
+    max_repairs: Annotated[Count, INERT] = 2
+    needs_person: Annotated[list[str], INERT] = []
 
 
 class Config(Section):
-    agents: dict[Annotated[str, Field(pattern=r"^\w[\w.-]{0,63}$")], AgentConfig] = {}
+    agents: dict[AgentName, AgentConfig] = {}
     loop: Loop = Loop()
     style: Style = Style()
     sandbox: Sandbox = Sandbox()
@@ -245,7 +217,10 @@ class Config(Section):
     @model_validator(mode="after")
     def _two_agents(self) -> Self:
         if len(self.pair) != 2:
-            raise ValueError(f"it takes exactly two [agents.NAME] tables, and there are {len(self.pair)}.")
+            count = len(self.pair)
+            raise ValueError(f"it takes two [agents.NAME] tables, not {count}. With none, claude and codex are paired.")
+        if len({name.casefold() for name in self.pair}) != 2:
+            raise ValueError("the two agents' names differ only in letter case. Rename one.")
         choices = [*self.pair, "alternate"]
         if self.loop.first_implementor.lower() not in ("", *map(str.lower, choices)):
             raise ValueError(f"loop.first_implementor must be one of: {', '.join(choices)}.")
@@ -262,16 +237,26 @@ class Config(Section):
 def parse_config(text: str) -> Config:
     if len(text) > MAX_CONFIG_CHARS:
         raise UsageError(f"The configuration is longer than {MAX_CONFIG_CHARS:,} characters. Is it the right file?")
+    if _DEEP_KEY.search(text):
+        raise UsageError(f"The configuration has a key of more than {MAX_KEY_PARTS} parts. Is it the right file?")
     try:
-        return Config.model_validate(tomllib.loads(text))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"The configuration is not valid TOML: {error}.") from error
+        return Config.model_validate(tomllib.loads(text.removeprefix("\ufeff")))
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(str(part) for part in first["loc"] if "[" not in str(part))
-        said = first["msg"].removeprefix("Value error, ").rstrip(".")
-        ending = "" if said.endswith("?") else "."
-        raise UsageError(f"In the configuration{f', at {where}' if where else ''}: {said}{ending}") from error
+        raise UsageError(complaint(error)) from error
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"The configuration is not valid TOML: {error}.{_toml_hint(str(error))}") from error
+    except (RecursionError, ValueError) as error:
+        raise UsageError("The configuration is nested too deeply, or holds too long a number.") from error
+
+
+def _toml_hint(error: str) -> str:
+    hints = {
+        "Invalid value": ' Text needs straight quotation marks ("..."), and true and false are in lower case.',
+        "Cannot ": " Give each key and table once.",
+        "Unescaped": " Put text with backslashes in single quotation marks.",
+        "Expected '='": " Write each setting as key = value.",
+    }
+    return next((hint for start, hint in hints.items() if error.startswith(start)), "")
 
 
 def effort_for(stage: str, own: EffortSchedule, shared: EffortSchedule, default: str) -> str:

@@ -9,6 +9,8 @@ from tasks.rules.answers import Disposition, Point
 
 DEADLOCK_AT = 2
 ANSWERED = ("fixed", "refuted", "followup")
+_SEVERITY_TAG = re.compile(r"^\s*\[(?:(?:non.?)?block(?:ing|er)|nit|critical|major|minor|high|medium|low|p\d)\]")
+_LINES = re.compile(r"(?::|#L)\d[\dL:-]{0,30}$")
 
 
 @dataclass(frozen=True)
@@ -35,18 +37,19 @@ class Entry:
 
     @property
     def location(self) -> str:
-        return f"{self.file}:{self.line}" if self.file and self.line else self.file
+        needs_line = self.file and self.line and not _LINES.search(self.file)
+        return f"{self.file}:{self.line}" if needs_line else self.file
 
 
 def subject(title: str, file: str) -> str:
     """The same for two raisings of one point, whatever their case, punctuation, severity tag or line."""
-    untagged = re.sub(r"^\s*\[[\w -]{1,20}\]", "", unicodedata.normalize("NFKC", title).casefold())
+    untagged = _SEVERITY_TAG.sub("", unicodedata.normalize("NFKC", title).casefold().replace("`", " "))
     words = "".join(" " if unicodedata.category(letter)[0] in "PZC" else letter for letter in untagged).split()
-    return f"{' '.join(words)} @ {re.sub(r':[0-9-]+$', '', file).removeprefix('./')}"
+    return f"{' '.join(words)} @ {_LINES.sub('', file.strip()).removeprefix('./')}"
 
 
 def _number(ref: str | None) -> int | None:
-    cited = re.fullmatch(r"\W*f?(\d{1,6})\W*", ref or "", re.I)
+    cited = re.fullmatch(r"\W*(?:finding )?f?-?(\d{1,6})(?:\W*|: .*)", ref or "", re.I)
     return int(cited[1]) if cited else None
 
 
@@ -56,16 +59,23 @@ def _standing(point: Point) -> str:
     return "open" if point.severity == "blocking" else "noted"
 
 
-def after_review(ledger: Sequence[Entry], points: Iterable[Point], round_number: int) -> list[Entry]:
+def after_review(ledger: Sequence[Entry], points: Sequence[Point], round_number: int) -> list[Entry]:
     """The review's blockers replace the open ones, so leaving one out clears it."""
     before = {entry.number: entry for entry in ledger}
-    by_subject = {subject(entry.title, entry.file): entry.number for entry in ledger}
+    cited = {_number(point.repeats) for point in points}
+    uncited: dict[str, list[Entry]] = {}
+    for entry in ledger:
+        if entry.number not in cited:
+            uncited.setdefault(subject(entry.title, entry.file), []).append(entry)
     raised: dict[int, Entry] = {}
     last = max(before, default=0)
     for point in points:
-        cited = _number(point.repeats)
-        number = cited if cited in before else by_subject.get(subject(point.title, point.file))
-        if number is None or number in raised:  # a second point on one subject must not hide the first
+        number = _number(point.repeats)
+        if number not in before and (alike := uncited.get(subject(point.title, point.file))):
+            nearest = min(alike, key=lambda entry: abs((entry.line or 0) - (point.line or 0)))
+            alike.remove(nearest)
+            number = nearest.number
+        if number is None or number not in before or number in raised:  # a second point must not hide the first
             number = last = last + 1
         status, earlier = _standing(point), before.get(number)
         fields = point.model_dump(exclude={"repeats"})
@@ -80,8 +90,12 @@ def after_review(ledger: Sequence[Entry], points: Iterable[Point], round_number:
 def after_response(ledger: Sequence[Entry], dispositions: Sequence[Disposition], *, committed: bool) -> list[Entry]:
     """A point stays open if its answer is missing or ambiguous, a fix with no commit, or a refusal with no argument."""
 
+    by_number: dict[int | None, list[Disposition]] = {}
+    for disposition in dispositions:
+        by_number.setdefault(_number(disposition.finding), []).append(disposition)
+
     def answered(entry: Entry) -> Entry:
-        given = [d for d in dispositions if _number(d.finding) == entry.number]
+        given = by_number.get(entry.number, [])
         if entry.status not in ("open", "noted") or len({d.action for d in given}) != 1:
             return entry
         holds = committed if given[0].action == "fixed" else bool(given[0].reasoning.strip())

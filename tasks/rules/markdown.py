@@ -1,50 +1,112 @@
 """Reads Markdown as a person sees it on the forge."""
 
 import re
-from itertools import groupby
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.common.utils import normalizeReference
 
-CODE_SPAN = r"(?<!`)(?P<ticks>`{1,20})(?!`)[^\n]{1,2000}?(?<!`)(?P=ticks)(?!`)"
-# Control, zero-width, direction, tag and variation characters: a model reads them and a person does not.
+# Control characters and Unicode's default-ignorable ones: a model reads them and a person does not.
+# A joiner between two letters of an Arabic or Indic script is spelling, and stays.
 _INVISIBLE = re.compile(
-    "[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ud800-\udfff"
-    "\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef]"
+    "[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b\u200e\u200f"
+    "\u202a-\u202e\u2060-\u206f\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb\U0001bca0-\U0001bca3"
+    "\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
+    "|(?<![\u0620-\u0dff])[\u200c\u200d]|[\u200c\u200d](?![\u0620-\u0dff])"
 )
-_HIDDEN = re.compile(
-    rf"(?P<shown>\\.|{CODE_SPAN})"
-    r"|<!--.*?(?:-->|\Z)|<\?[^>]{0,5000}>|<![A-Za-z\[][^>]{0,5000}>"
-    r"|(?<=!\[)[^\]]{1,2000}(?=\][(\[])"  # an image's alternative text
-    r"""|(?P<link>\]\([^\s()]{0,2000})\s+(?:"[^"]{0,2000}"|'[^']{0,2000}')(?=\))"""  # a link's tooltip
-    r"|(?P<tag><[A-Za-z][\w-]{0,30}\s[^<>]{0,5000}>)",
+_BLOCKS = MarkdownIt("commonmark").disable("inline")
+# In a block of HTML a browser's rules hold: nothing escapes, and whatever is left open hides all that follows.
+_IN_HTML = re.compile(
+    r"""<!--(?:-?>|.*?(?:-->|\Z))|(?P<tag></?[A-Za-z](?:=\s*+"[^"]*+"?|=\s*+'[^']*+'?|[^>])*+>?)|<[!?/][^>]*+>?""",
     re.S,
 )
-_ATTRIBUTE = re.compile(r"""\s(?!(?:href|src)=)[\w-]{1,60}=(?:"[^"]*"|'[^']*')""")
-_BLOCKS = MarkdownIt("commonmark").disable("inline")
+_IN_PROSE = re.compile(
+    r"""(?P<tag></?[A-Za-z][A-Za-z0-9-]*+(?:\s++[A-Za-z_:][\w.:-]*+"""
+    r"""(?:\s*+=\s*+(?:[^\s"'=<>`]++|'[^']*+'|"[^"]*+"))?+)*+\s*+/?>)"""
+    r"|(?P<opener>`++|<!(?=--)|<\?|<!\[CDATA\[|<![A-Za-z])"
+    r"|\\.|<[^\s<>@:]++[@:][^\s<>]*+>|(?:https?://|www\.)[^\s<\]]*+|!?\[|\]",
+    re.S,
+)
+_CLOSERS = {"<!": "-->", "<?": "?>", "<![CDATA[": "]]>"}
+_TARGET = re.compile(
+    r"\(\s*+(?P<address><[^<>\n]*+>|(?:\\.|[^\s()]|\([^\s()]*+\))*+)"
+    r"""(?:\s++(?:"(?:\\.|[^"])*+"|'(?:\\.|[^'])*+'|\((?:\\.|[^()])*+\)))?\s*+\)"""
+    r"|\[(?P<label>[^\[\]]*+)\]"
+)
+_TAG_PARTS = re.compile(r"""^</?[A-Za-z][\w-]{0,30}|\s(?:href|src)=(?:"[^\s"]*+"|'[^\s']*+')""")
+_FENCE_REMARK = re.compile(r"((?:```|~~~)[`~]*+ *+[\w+#.-]{0,30}).*")
 
 
 def visible_characters(text: str) -> str:
     return _INVISIBLE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def _shown(match: re.Match[str]) -> str:
-    return match["shown"] or match["link"] or _ATTRIBUTE.sub("", match["tag"] or "")
+def _bare(tag: str | None) -> str:
+    """The tag with no attributes but its address."""
+    return "".join(_TAG_PARTS.findall(tag)) + ">" if tag else ""
+
+
+def _shown_prose(text: str, addresses: dict[str, str]) -> str:
+    """One pass from left to right. markdown-it's own inline rules take quadratic time on unclosed markup."""
+    last = {closer: text.rfind(closer) for closer in (*_CLOSERS.values(), ">")}
+    last |= {run[0]: run.start() for run in re.finditer("`+", text)}
+    shown: list[str] = []
+    brackets: list[tuple[int, int]] = []  # the open ones: where in `shown`, and where their text starts
+    position = 0
+    while found := _IN_PROSE.search(text, position):
+        shown.append(text[position : found.start()])
+        piece, position = _bare(found["tag"]) or found[0], found.end()
+        is_code = piece.startswith("`")
+        if found["opener"] and last.get(closer := piece if is_code else _CLOSERS.get(piece, ">"), -1) >= position:
+            ending = re.compile(f"(?<!`){closer}(?!`)" if is_code else re.escape(closer)).search(text, position)
+            position = ending.end() if ending else position
+            piece = text[found.start() : position] if is_code else ""
+        elif piece in ("[", "!["):
+            brackets.append((len(shown), position))
+        elif piece == "]" and brackets:
+            index, start = brackets.pop()
+            target = _TARGET.match(text, position)
+            label = normalizeReference((target and target["label"]) or text[start : min(found.start(), start + 999)])
+            address = target["address"] if target else None
+            if address is None and label in addresses:
+                address, addresses[label] = addresses[label], ""  # once is enough, and keeps the text from growing
+            if address is not None:
+                piece, position = f"]({address})" if address else "]", target.end() if target else position
+                if shown[index] == "![":
+                    del shown[index + 1 :]
+        shown.append(piece)
+    return "".join(shown) + text[position:]
 
 
 def visible_text(source: str) -> str:
-    """Drops what the forge does not show: comments, unused link definitions, tooltips and invisible characters."""
+    """Drops what the forge does not show: comments, attributes, alternative text, tooltips, invisible characters.
+
+    Link definitions go too, and each address that is used moves to its first use.
+    """
     source = visible_characters(source)
     found: dict[str, Any] = {}
-    tokens = _BLOCKS.parse(source, found)
-    code = {n for token in tokens if token.type in ("fence", "code_block") and token.map for n in range(*token.map)}
-    written = " ".join(token.content for token in tokens if token.type == "inline").upper()
-    used = set(re.findall(r"\[([^\[\]]{1,999})\]", written))
-    definitions = [entry for label, entry in found.get("references", {}).items() if label not in used]
-    unused = {n for entry in [*definitions, *found.get("duplicate_refs", ())] for n in range(*entry["map"])}
-    lines = [(n in code, line) for n, line in enumerate(source.split("\n")) if n not in unused]
-    runs = ((is_code, "\n".join(line for _, line in run)) for is_code, run in groupby(lines, lambda pair: pair[0]))
-    return "\n".join(text if is_code else _HIDDEN.sub(_shown, text) for is_code, text in runs).strip()
+    tokens, lines = _BLOCKS.parse(source, found), source.split("\n")
+    definitions = found.get("references", {})
+    addresses = {label: definition["href"] for label, definition in definitions.items()}
+    hidden = [range(*definition["map"]) for definition in (*definitions.values(), *found.get("duplicate_refs", ()))]
+    for token in tokens:
+        first, end = token.map or (0, 0)
+        shown = text = token.content.strip()
+        if token.type == "fence":
+            lines[first] = _FENCE_REMARK.sub(r"\1", lines[first])
+        elif token.type == "inline":
+            shown = _shown_prose(text, addresses)
+        elif token.type == "html_block":
+            shown = _IN_HTML.sub(lambda markup: _bare(markup["tag"]), text)
+        if shown != text:
+            markers = lines[first][: max(lines[first].find(text.partition("\n")[0]), 0)]
+            lines[first] = markers + shown
+            hidden.append(range(first + 1, end))
+        if token.type == "html_block" and not _IN_HTML.sub("", f"{text}\0").endswith("\0"):
+            hidden.append(range(end, len(lines)))
+            break
+    gone = {number for numbers in hidden for number in numbers}
+    return "\n".join(line for number, line in enumerate(lines) if number not in gone).strip("\n").rstrip()
 
 
 def open_checkboxes(source: str) -> list[str]:
@@ -54,6 +116,6 @@ def open_checkboxes(source: str) -> list[str]:
         if token.type.startswith("blockquote"):
             quote_depth += token.nesting
         first_in_item = token.type == "inline" and tokens[index - 2].type == "list_item_open"
-        if first_in_item and not quote_depth and token.content.startswith("[ ] "):
+        if first_in_item and not quote_depth and token.content.startswith(("[ ] ", "[ ]\t")):
             entries.append(" ".join(token.content[4:].split()))
     return entries

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 
 _CI_DEFINITION = re.compile(
     r"(^|/)(\.(github|gitea|forgejo)(/(workflows|actions)(/|$)|$)"
-    r"|\.(circleci|buildkite|woodpecker|semaphore|tekton|teamcity|azure-pipelines|gitlab/ci)(/|$)"
-    r"|(\.gitlab-ci|\.travis|\.drone|\.woodpecker|\.cirrus|\.?appveyor|azure-pipelines|bitbucket-pipelines|cloudbuild"
-    r"|buildspec|action)\.ya?ml$|jenkinsfile[^/]*$|\.drone\.(star|jsonnet)$)",
+    r"|\.(circleci|buildkite|builds|woodpecker|semaphore|tekton|teamcity|harness|azure-pipelines|gitlab[/-]ci)(/|$)"
+    r"|([^/]*\.gitlab-ci|\.travis|\.drone|\.woodpecker|\.cirrus|\.build|\.?appveyor|\.?azure-pipelines|buildkite|bitrise"
+    r"|bitbucket-pipelines|codemagic|cloudbuild|buildspec|action)\.ya?ml$"
+    r"|jenkinsfile[^/]*$|[^/]*\.jenkinsfile$|\.(drone|cirrus)\.(star|jsonnet)$)",
     re.I,
 )
 

@@ -1,34 +1,47 @@
 """Finds known secrets in text, in the encodings that tools print them in."""
 
 import base64
+import html
 import json
 import re
 from collections.abc import Iterable
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 SHORTEST_SECRET = 8  # anything shorter would match ordinary words
 REDACTED = "[redacted]"
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH(?!OR)|_PAT$", re.I)
+_ARMOUR = re.compile(r"-----(BEGIN|END) [A-Z ]+-----$")  # the same in every key, and in many test fixtures
 
 
 def _forms(secret: str) -> set[str]:
     raw = secret.encode(errors="replace")
-    forms = {secret, quote(raw, safe=""), json.dumps(secret)[1:-1], raw.hex(), raw.hex().upper()}
+    in_urls = {quote(raw), quote(raw, safe=""), quote_plus(raw)}
+    forms = {secret, json.dumps(secret)[1:-1], html.escape(secret), raw.hex(), raw.hex().upper(), *in_urls}
+    forms |= {re.sub("%..", lambda escape: escape[0].lower(), form) for form in in_urls}
     for offset in range(3):  # inside a longer base64 text, a secret can start at any of three offsets
         whole_groups = raw[offset : offset + (len(raw) - offset) // 3 * 3]
         forms |= {base64.b64encode(whole_groups).decode(), base64.urlsafe_b64encode(whole_groups).decode()}
-    return {form for form in forms if len(form) >= SHORTEST_SECRET}
+    return {form for form in forms if len(form) >= SHORTEST_SECRET and form not in REDACTED}
 
 
 class Secrets:
     def __init__(self, values: Iterable[str] = ()) -> None:
-        lines = {line.strip() for value in values for line in value.splitlines()}
+        lines = {line.strip() for value in values for line in value.splitlines() if not _ARMOUR.match(line)}
         forms = {form for line in lines if len(line) >= SHORTEST_SECRET for form in _forms(line)}
         self.forms = sorted(forms, key=lambda form: (-len(form), form))
 
     def redact(self, text: str) -> str:
         for form in self.forms:
             text = text.replace(form, REDACTED)
+        return text
+
+    def redact_spaced(self, text: str) -> str:
+        """Also finds a secret that was wrapped over lines, spaced out or escaped with backslashes."""
+        text = self.redact(text)
+        squeezed = re.sub(r"[\s\\]", "", text)
+        for form in self.forms:
+            if form in squeezed:
+                text = re.sub(r"[\s\\]*+".join(map(re.escape, form)), REDACTED, text)
         return text
 
     def found_in(self, text: str) -> bool:

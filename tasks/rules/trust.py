@@ -37,12 +37,9 @@ def is_trusted(issue: IssueSummary, is_writer: IsWriter, approved_wording: str) 
         return True
     if not isinstance(issue, Issue) or not has_approval_label(issue):
         return False
-    return any(
-        mark.label.casefold() == APPROVAL_LABEL
-        and (issue.edited_at is None or issue.edited_at <= mark.at)
-        and is_writer(mark.actor)
-        for mark in issue.labellings
-    )
+    # An earlier labelling was taken back, or the label could not have been given again.
+    marks = sorted((mark for mark in issue.labellings if mark.label.casefold() == APPROVAL_LABEL), key=lambda m: m.at)
+    return bool(marks) and (issue.edited_at is None or issue.edited_at <= marks[-1].at) and is_writer(marks[-1].actor)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,56 @@
+"""Turns one line of someone's words into text that a forge shows and does not act on."""
+
+import re
+from collections.abc import Callable
+
+BREAK = "\u200b"  # a zero-width space: the word reads the same and triggers nothing
+
+_REFERENCE = r"(?:[\w./-]{0,200}+[#!]\d|gh-\d|https?://\S{0,300}/(?:issues|pulls?|merge_requests|work_items)/\d)"
+_TRIGGER = re.compile(
+    rf"(?<![a-z])(?=(?:clos|fix|resolv|implement|reopen)[a-z]{{0,3}}+(?:[^\w#!]|_)*+(?:issues? +)?{_REFERENCE})\w"
+    r"|\b(?=refs:?\s+#\d|skip-checks:|signed-off-by:)\w|(?<=\*)(?=no_ci\*)\w"
+    r"|\[(?=skip[ _-][\w -]{1,20}\]|[\w-]{1,20}[ _-]skip\]|no[ _-]ci\])"
+    r"|^[\[(]?(?=wip\b|draft(?:[:\])]| -|$)|(?:fixup|squash|amend)!)\w"
+    rf"|^(?={_REFERENCE})",  # the field before this one may have ended in a closing keyword
+    re.I,
+)
+_MENTION = re.compile(r"(?<![A-Za-z0-9])@(?=\S)")
+# A forge links an address up to the next space, so a backtick inside one opens no code span.
+_PIECE = re.compile(
+    r"(?P<code>(?P<ticks>`{1,20}+)(?!`).{1,2000}?(?<!`)(?P=ticks)(?!`))"
+    r"|(?P<address>(?:(?<=:)//|www\.)\S*)|`+|(?:(?!(?<=:)//|www\.)[^`])++",
+    re.I,
+)
+_ACTIVE = r"[\\`$]|<(?!=? )|&(?=#?\w{1,32};)|(?<=\[)\[|(?<=\])[(:]"
+_IN_ADDRESS = re.compile(rf"{_ACTIVE}|\*")
+_IN_PROSE = re.compile(rf"{_ACTIVE}|(?<! )[*~]|[*~](?! )|(?<![^\W_])_|_(?![^\W_])")
+_ENTITIES = {"<": "&lt;", "&": "&amp;", "`": "&#96;"}
+_BLOCK_START = re.compile(r"^(?=[/>|=+-]|#+(?: |$)|\[(?:.|toc)\])|^\d{1,9}(?=[.)](?: |$))", re.I)
+
+
+def outside_code(change: Callable[[str], str], line: str) -> str:
+    return _PIECE.sub(lambda piece: piece["code"] or change(piece[0]), line)
+
+
+def _without_triggers(line: str) -> str:
+    """No closing keyword, CI switch, forged sign-off or draft prefix, in code or out of it."""
+    return _TRIGGER.sub(rf"\g<0>{BREAK}", line)
+
+
+def _without_mentions(text: str) -> str:
+    return _MENTION.sub(f"@{BREAK}", text)
+
+
+def as_plain_text(line: str) -> str:
+    """For a title or a commit message, where Markdown means nothing and code spans protect nothing."""
+    return _without_mentions(_without_triggers(line))
+
+
+def _escaped(piece: re.Match[str]) -> str:
+    markup = _IN_ADDRESS if piece["address"] else _IN_PROSE
+    return piece["code"] or markup.sub(lambda mark: _ENTITIES.get(mark[0], f"\\{mark[0]}"), _without_mentions(piece[0]))
+
+
+def as_markdown(line: str) -> str:
+    """Code spans stay code, and all else renders as it was written."""
+    return _BLOCK_START.sub(r"\g<0>\\", _PIECE.sub(_escaped, _without_triggers(line)))
