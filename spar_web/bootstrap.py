@@ -5,31 +5,50 @@ import secrets
 
 import django
 from django.core.management import call_command
-from django.db import OperationalError, connection
+from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
+from spar_web import environment
 from tasks import home
 from tasks.rules.errors import UsageError
 
 MIGRATION_LOCK = 0x73706172  # for PostgreSQL, which machines with different homes may share
-_SCHEMES = {"DATABASE_URL": ("postgres://", "postgresql://"), "REDIS_URL": ("redis://", "rediss://", "redis+socket://")}
 
 
 def prepare() -> None:
     _check_environment()
     try:
         home.root().mkdir(parents=True, exist_ok=True, mode=0o700)
-        with FileLock(home.root() / "prepare.lock"):
-            if not home.secret_key_file().exists():
+        lock = FileLock(home.root() / "prepare.lock")
+        if not _has_secret_key():
+            with lock:
                 _create_secret_key()
-            django.setup()
+        django.setup()
+        with lock:
             _migrate()
     except OSError as error:
-        raise UsageError(f"Cannot use {home.root()}: {error.strerror}. Set SPAR_HOME to a folder of yours.") from error
-    except OperationalError as error:
-        cause = str(error).strip().splitlines()[0]
-        raise UsageError(f"Cannot open the database: {cause}. Check DATABASE_URL and SPAR_HOME.") from error
+        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise UsageError(f"Cannot use {home.root()}: {cause}. Set SPAR_HOME to a folder of yours.") from error
+    except DatabaseError as error:
+        cause = str(error).strip().splitlines()[0].rstrip(".")
+        if environment.database():
+            raise UsageError(f"Cannot use the database: {cause}. Start PostgreSQL, or correct DATABASE_URL.") from error
+        raise UsageError(f"Cannot use {home.database_file()}: {cause}. Restore it, or change SPAR_HOME.") from error
+
+
+def require_broker() -> None:
+    """Apart from `prepare`, so that `status` and `cancel` still work while Redis is away."""
+    if not environment.redis_url():
+        return
+    from tasks.engine.app import app
+
+    try:
+        with app.connection_for_write() as broker:
+            broker.ensure_connection(max_retries=0)
+    except Exception as error:  # kombu passes on whatever its driver makes of a URL's options
+        cause = str(error).rstrip(".")
+        raise UsageError(f"Cannot use Redis: {cause}. Start it, or correct REDIS_URL.") from error
 
 
 def _check_environment() -> None:
@@ -38,12 +57,21 @@ def _check_environment() -> None:
     from forge.git.command import forget_stray_variables
 
     forget_stray_variables()
-    for name, schemes in _SCHEMES.items():
-        if (url := os.environ.get(name, "").strip()) and not url.startswith(schemes):
-            raise UsageError(f"{name} must start with {schemes[0]}. Unset it to use the built-in one.")
+    for read in (environment.database, environment.redis_url, environment.public_url):
+        read()
+    try:
+        home.root()
+    except RuntimeError as error:  # an unknown ~user, or a loop of links
+        raise UsageError(f"SPAR_HOME leads nowhere ({str(error).rstrip('.')}). Set it to a full path.") from error
+
+
+def _has_secret_key() -> bool:
+    return home.secret_key_file().exists() and bool(home.secret_key_file().read_bytes().strip())
 
 
 def _create_secret_key() -> None:
+    if _has_secret_key():
+        return
     home.root().chmod(0o700)  # the folder may have been there, empty and open to others
     draft = home.secret_key_file().with_suffix(".draft")
     draft.touch(0o600)

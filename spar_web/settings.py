@@ -1,14 +1,15 @@
 """Django's settings. Importing them changes nothing on disk; `bootstrap.prepare` does that."""
 
-import os
+import hashlib
+from pathlib import Path
 from typing import Any
 
-import dj_database_url
-
+from spar_web import environment
 from tasks import home
 
 DEBUG = False
 SECRET_KEY = home.secret_key_file().read_text().strip() if home.secret_key_file().exists() else ""
+# Every command loads these. What only the pages need is named below as text, and loads with the web server.
 INSTALLED_APPS = ["django.contrib.auth", "django.contrib.contenttypes", "django.contrib.sessions", "tasks"]
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 USE_I18N = False
@@ -20,8 +21,56 @@ _SQLITE = {
     # A deferred transaction that turns into a write fails at once when another writer is busy.
     "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": "PRAGMA synchronous=NORMAL"},
 }
-_database_url = os.environ.get("DATABASE_URL", "").strip()
-DATABASES: dict[str, Any] = {"default": dj_database_url.parse(_database_url) if _database_url else _SQLITE}
+DATABASES: dict[str, Any] = {"default": environment.database() or _SQLITE}
+
+ROOT_URLCONF = "spar_web.urls"
+MIDDLEWARE = [
+    "spar_web.console.headers.protect",
+    "django.middleware.security.SecurityMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    # Confined agents can reach loopback, so a view is closed unless it says otherwise.
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+]
+
+_package = Path(__file__).parent
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_package / "templates" if (_package / "templates").is_dir() else _package.parent / "templates"],
+        "OPTIONS": {
+            "context_processors": ["django.template.context_processors.request"],
+            "builtins": ["spar_web.console.formats"],
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_package / "static"]
+WHITENOISE_USE_FINDERS = True
+
+AUTHENTICATION_BACKENDS = ["sesame.backends.ModelBackend"]
+LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "runs"
+LOGOUT_REDIRECT_URL = "sign-in"
+SESAME_TOKENS = ["sesame.tokens_v2"]
+SESAME_TOKEN_NAME = "key"
+SESAME_ONE_TIME = True
+SESAME_MAX_AGE = 15 * 60
+SESAME_SIGNATURE_SIZE = 24
+
+_public = environment.public_url()
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+if _public:
+    ALLOWED_HOSTS.append(_public.netloc.removesuffix(f":{_public.port}"))
+    CSRF_TRUSTED_ORIGINS = [_public.geturl()]
+CSRF_USE_SESSIONS = True  # any port on this host could plant a cookie
+CSRF_FAILURE_VIEW = "spar_web.console.errors.stale_form"
+SESSION_COOKIE_SECURE = bool(_public and _public.scheme == "https")
+# Cookies ignore the port, so under one name the demo would sign a person out of their service.
+SESSION_COOKIE_NAME = f"spar-{hashlib.sha256(f'cookie {SECRET_KEY}'.encode()).hexdigest()[:8]}"
 
 LOGGING = {
     "version": 1,
@@ -29,4 +78,9 @@ LOGGING = {
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django.request": {"level": "ERROR"},
+        "django.security.DisallowedHost": {"level": "CRITICAL"},  # the reply says what to set
+        "waitress.queue": {"level": "ERROR"},
+    },
 }

@@ -1,29 +1,132 @@
-"""The long-running parts."""
+"""`up`, its parts one at a time, and `link`."""
 
-import signal
+import socket
 import threading
+from collections.abc import Callable
+from contextlib import ExitStack
 
 import click
 
-from spar_web.cli.base import command_slots_option, prepared, say, slots_option
+from spar_web.cli.base import Refusal, command_slots_option, prepared, say, slots_option
+from spar_web.service.lifeline import stop_on_signals, stop_request
+
+DEFAULT_PORT = 7727
+BEAT_DELAY_SECONDS = 3  # its first tick is ten seconds away, so it lets the others have the processors first
+
+port_option = click.option(
+    "--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, show_default=True, help="0 takes any free port."
+)
+lifeline_option = click.option("--lifeline", type=int, hidden=True)
+
+
+def _stay(stop: threading.Event, alive: Callable[[], bool], name: str) -> None:
+    while not stop.wait(0.5):
+        if not alive():
+            raise click.ClickException(f"{name} stopped by itself; the log above says why.")
+
+
+def _offer_link() -> None:
+    from spar_web.service import links
+
+    say(f"Sign in with this link. It {links.TERMS}; `spar-web link` prints another.")
+    click.echo(links.sign_in_link())
+
+
+@click.command()
+@port_option
+@slots_option
+@command_slots_option
+@prepared
+def up(port: int, slots: int | None, command_slots: int | None) -> None:
+    """Run the pages, a worker and beat together."""
+    from django.db import connection
+
+    from spar_web.bootstrap import require_broker
+    from spar_web.service import address
+    from spar_web.service.supervisor import Part, supervised
+
+    require_broker()
+    stop = stop_on_signals()
+    caps = [f"--{name}={cap}" for name, cap in (("slots", slots), ("command-slots", command_slots)) if cap]
+    # The port stays taken while the web server restarts: requests wait, and no agent can listen in its place.
+    with address.listening(port) as listener:
+        parts = [
+            Part("worker", caps),
+            Part("web", [f"--socket={listener.fileno()}"], [listener.fileno()]),
+            Part("beat", delay=BEAT_DELAY_SECONDS),
+        ]
+        with supervised(parts):
+            say(f"spar-web is up at {address.origin()}. Ctrl-C stops it.")
+            _offer_link()
+            connection.close()
+            stop.wait()
+    say("Stopped. Live work is kept, and goes on at the next start.")
+
+
+@click.command()
+@port_option
+@click.option("--socket", "inherited", type=int, hidden=True)
+@lifeline_option
+@prepared
+def web(port: int, inherited: int | None, lifeline: int | None) -> None:
+    """Serve the pages on 127.0.0.1."""
+    from spar_web.service import address
+    from spar_web.service.web import start
+
+    with stop_request(lifeline) as stop, ExitStack() as stack:
+        if inherited is None:
+            listener = stack.enter_context(address.listening(port))
+            say(f"The pages are at {address.origin()}. To sign in: `spar-web link`.")
+        else:
+            listener = socket.socket(fileno=inherited)
+        _stay(stop, start(listener).is_alive, "The web server")
 
 
 @click.command()
 @slots_option
 @command_slots_option
+@lifeline_option
 @prepared
-def worker(slots: int | None, command_slots: int | None) -> None:
+def worker(slots: int | None, command_slots: int | None, lifeline: int | None) -> None:
     """Run a worker."""
+    from spar_web.bootstrap import require_broker
     from tasks.engine.worker import LocalWorker
 
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    with LocalWorker(slots, command_slots) as running:
+    require_broker()
+    with stop_request(lifeline) as stop, LocalWorker(slots, command_slots) as running:
         say("The worker is ready.")
-        while not stop.wait(0.5):
-            if not running.healthy:
-                raise click.ClickException("The worker stopped by itself; the log above says why.")
+        _stay(stop, lambda: running.healthy, "The worker")
 
 
-COMMANDS = [worker]
+@click.command()
+@lifeline_option
+@prepared
+def beat(lifeline: int | None) -> None:
+    """Run the schedule that wakes due work."""
+    from django.db import connection
+
+    from spar_web.bootstrap import require_broker
+    from spar_web.service.beat import start
+
+    require_broker()
+    connection.close()
+    with stop_request(lifeline) as stop:
+        ticking = start()
+        if lifeline is None:
+            say("Beat is ready.")
+        _stay(stop, ticking.is_alive, "Beat")
+
+
+@click.command()
+@prepared
+def link() -> None:
+    """Print a new one-time sign-in link."""
+    from spar_web.service import address, links
+
+    if not address.is_served():
+        raise Refusal("The pages are not being served. `spar-web up` starts them and prints a link.")
+    say(f"This link {links.TERMS}.")
+    click.echo(links.sign_in_link())
+
+
+COMMANDS = [up, web, worker, beat, link]

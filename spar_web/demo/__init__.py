@@ -1,0 +1,1 @@
+"""A sample repository, and the script that its two agents follow."""

@@ -1,0 +1,1 @@
+"""The long-running parts, and what keeps them running."""

@@ -1,0 +1,58 @@
+"""Where this home's pages are served."""
+
+import errno
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from spar_web import environment
+from tasks import home
+from tasks.rules.errors import UsageError
+
+HOST = "127.0.0.1"
+
+
+def _record() -> Path:
+    return home.root() / "web.url"
+
+
+def _lock(seconds: float) -> FileLock:
+    return FileLock(home.root() / "web.lock", timeout=seconds)
+
+
+def origin() -> str:
+    """Holds while the pages are served."""
+    return _record().read_text()
+
+
+def is_served() -> bool:
+    try:
+        with _lock(0):
+            return False
+    except Timeout:
+        return True
+
+
+@contextmanager
+def listening(port: int) -> Iterator[socket.socket]:
+    """Takes the port and records the address, for `link`. Port 0 is any free one."""
+    try:
+        held = _lock(0.5).acquire()
+    except Timeout:
+        raise UsageError(f"spar-web is already up for {home.root()}. To open it: `spar-web link`.") from None
+    with held, _bind(port) as listener:
+        public = environment.public_url()
+        _record().write_text(public.geturl() if public else f"http://{HOST}:{listener.getsockname()[1]}")
+        yield listener
+
+
+def _bind(port: int) -> socket.socket:
+    try:
+        return socket.create_server((HOST, port), backlog=1024)
+    except OSError as error:
+        cause = "is taken" if error.errno == errno.EADDRINUSE else f"cannot be used ({os.strerror(error.errno or 0)})"
+        raise UsageError(f"Port {port} {cause}. Choose another with --port.") from error

@@ -1,0 +1,31 @@
+"""The web server."""
+
+import socket
+import threading
+
+from django.conf import settings
+from django.core.wsgi import get_wsgi_application
+from django.urls import reverse
+from waitress.server import create_server
+
+THREADS = 8
+MAX_BODY_BYTES = 2**20
+
+
+def start(listener: socket.socket) -> threading.Thread:
+    """Serves until the process ends."""
+    application = get_wsgi_application()
+    reverse("runs")  # loads the views now, so that the first page does not wait for them
+    server = create_server(
+        application,
+        sockets=[listener],
+        threads=THREADS,
+        ident="spar-web",
+        max_request_body_size=MAX_BODY_BYTES,
+        asyncore_use_poll=True,
+        # SPAR_URL gives the scheme. No forwarded header is believed, since an agent could send one too.
+        url_scheme="https" if settings.SESSION_COOKIE_SECURE else "http",
+    )
+    thread = threading.Thread(target=server.run, daemon=True)
+    thread.start()
+    return thread
