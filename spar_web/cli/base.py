@@ -32,6 +32,8 @@ class Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
+        except click.BadParameter as error:
+            raise Refusal(printable(error.format_message())) from error
         except (UsageError, ForgeError, Outage) as error:
             raise Refusal(printable(" ".join(str(error).split()))) from error
 
@@ -60,6 +62,8 @@ class Number(click.IntRange):
         return super().convert(value, param, ctx)
 
 
+# For a command that takes prose, which may well begin with a dash.
+TAKES_PROSE = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 slots_option = click.option("--slots", type=click.IntRange(1, 256), help="Agent processes at once.  [default: 4]")
 command_slots_option = click.option(
     "--command-slots",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from spar_web.cli.base import prepared, printable, say
+from spar_web.cli.base import TAKES_PROSE, prepared, printable, say
 
 config_file = click.Path(path_type=Path, dir_okay=False)
 
@@ -95,7 +95,7 @@ def issue() -> None:
     """Write issues for a repository that has no code host."""
 
 
-@issue.command("add")
+@issue.command("add", context_settings=TAKES_PROSE)
 @click.argument("name")
 @click.argument("title")
 @click.argument("body", default="")

@@ -2,14 +2,14 @@
 
 from collections import Counter
 
-from django.db.models import Count, Q, Sum
+from django.db.models import Count, Sum
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from spar_web.cli.base import printable
-from tasks.models import AgentCall, FollowUp, Item, Run
-from tasks.operations.progress import items_of
+from tasks.models import FollowUp, Item, Run
+from tasks.operations.progress import calls_of, items_of
 from tasks.rules.states import State
 
 COLOURS: dict[str, str] = {
@@ -47,10 +47,7 @@ def progress_view(run: Run, height: int) -> RenderableType:
 
 
 def _spending(run: Run) -> str:
-    items = run.items.all()
-    calls = AgentCall.objects.filter(
-        Q(item__in=items) | Q(wave__in=items.values("wave")), started_at__gte=run.created_at
-    )
+    calls = calls_of(run)
     totals = calls.aggregate(count=Count("pk"), priced=Count("cost_usd"), usd=Sum("cost_usd"), seconds=Sum("seconds"))
     if not totals["count"]:
         return "No agent was called."

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from spar_web.cli.base import Number, command_slots_option, prepared, say, slots_option
+from spar_web.cli.base import TAKES_PROSE, Number, command_slots_option, prepared, say, slots_option
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
@@ -33,6 +33,7 @@ def _run_command(kind: str, purpose: str) -> click.Command:
         yes: bool,
         as_json: bool,
     ) -> None:
+        from spar_web.bootstrap import require_broker
         from spar_web.cli import report
         from spar_web.cli.preview import confirm_first_run
         from spar_web.cli.watch import watch
@@ -40,6 +41,7 @@ def _run_command(kind: str, purpose: str) -> click.Command:
         from tasks.rules.states import TROUBLED
 
         request = runs.Request(repositories.find(name), kind, numbers, limit, slots, again)
+        require_broker()
         entries = runs.plan(request)
         if not yes and sys.stdin.isatty() and sys.stderr.isatty():
             confirm_first_run(request, entries)
@@ -95,7 +97,7 @@ def _say_how_it_goes_on(name: str, number: int) -> None:
     say("The service goes on with it." if service_workers() else f"Noted. To go on: `spar-web run {name} {number}`.")
 
 
-@click.command()
+@click.command(context_settings=TAKES_PROSE)
 @click.argument("name")
 @click.argument("number", type=Number())
 @click.argument("text")

@@ -11,9 +11,10 @@ from rich.live import Live
 from spar_web.cli import report
 from spar_web.cli.base import say
 from tasks.engine.presence import service_workers
-from tasks.engine.worker import LocalWorker
+from tasks.engine.worker import DEFAULT_SLOTS, LocalWorker
 from tasks.models import Event, Run
 from tasks.operations.progress import is_moving
+from tasks.rules.states import LIVE
 
 POLL_SECONDS = 0.05
 REDRAW_SECONDS = 0.5
@@ -34,14 +35,18 @@ class Log:
             self._seen = pk
 
 
-def watch(run: Run, command_slots: int | None = None) -> bool:
-    """Returns whether a person interrupted it."""
+def watch(run: Run, command_slots: int | None = None, *, parting: bool = True) -> bool:
+    """Returns whether a person interrupted it. With `parting`, they are then told how to go on."""
     console = Console(stderr=True, highlight=False)
     log = Log(run, console)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # under nohup it stays ignored
             signal.signal(number, signal.default_int_handler)
     worker = None
+    if is_moving(run):
+        slots = sum(serving.slots for serving in service_workers())
+        where = f"in the service, which has {slots} slots" if slots else f"on {run.slots or DEFAULT_SLOTS} slots"
+        say(f"Run {run.pk} takes up {run.items.filter(state__in=LIVE).count()} of the open issues, {where}.")
     try:
         with ExitStack() as stack:
             live = (
@@ -62,12 +67,9 @@ def watch(run: Run, command_slots: int | None = None) -> bool:
                     drawn = time.monotonic()
                 time.sleep(POLL_SECONDS)
     except KeyboardInterrupt:
-        left = (
-            "Its agents are stopped and its work is kept; repeat the command to go on"
-            if worker
-            else "It goes on in the service"
-        )
-        say(f"Left run {run.pk}. {left}. To end it: `spar-web cancel {run.pk}`.")
+        left = "Its work is kept; repeat the command to go on" if worker else "It goes on in the service"
+        if parting:
+            say(f"Left run {run.pk}. {left}. To end it: `spar-web cancel {run.pk}`.")
         return True
     log.catch_up()
     return False

@@ -37,7 +37,7 @@ if redis_url := os.environ.get("REDIS_URL", "").strip():
         broker_transport_options={"global_keyprefix": "spar-web:", "socket_connect_timeout": 5, "max_retries": 0},
     )
 else:
-    app.conf.update(broker_url="memory://", broker_transport="tasks.engine.broker:Transport")
+    app.conf.update(broker_url="memory://localhost/", broker_transport="tasks.engine.broker:Transport")
 
 
 class Local:

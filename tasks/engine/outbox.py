@@ -66,11 +66,14 @@ def open_pull(work: Work, branch: str, title: str, body: str, *, draft: bool) ->
     _once(work, "open pull request", {"branch": branch, "title": title, "body": body, "draft": draft}, send, find)
 
 
-def change(work: Work, purpose: str, request: Any, send: Callable[[], None]) -> None:
-    """A write that sets a state. Its step reads that state on every try, and calls this only if it differs."""
+def ensure(work: Work, purpose: str, holds: bool, send: Callable[[], object]) -> None:
+    """A write that sets a state. `holds` is what the step has just read of it, which settles an earlier lost reply."""
 
     def sent(marker: str) -> str:
         send()
         return "changed"
 
-    _once(work, f"{purpose} {work.turn}", request, sent, lambda marker: "")
+    if holds:
+        Write.objects.filter(item=work.item, purpose=f"{purpose} {work.turn}", state="sent").update(state="done")
+    else:
+        _once(work, f"{purpose} {work.turn}", {"change": purpose}, sent, lambda marker: "")

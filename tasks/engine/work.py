@@ -113,9 +113,10 @@ class Work:
         if item := self.job.item:
             item.state, item.reason, item.waits_for = state, reason, waits_for
             item.save()
-        elif state != State.QUEUED:
-            waiting = self.wave.items.filter(ended_at=None, job=None)
-            waiting.update(state=state, reason=reason, waits_for=waits_for)
+        elif state == State.WAITING or not self.wave.jobs.filter(waits__gt=0).exclude(pk=self.job.pk).exists():
+            # The wait of one of a wave's two judges is what its items show, whatever the other is doing.
+            in_triage = self.wave.items.filter(ended_at=None, job=None)
+            in_triage.update(state=state, reason=reason, waits_for=waits_for)
 
     def go(self, step: str, /, **args: Any) -> Moved:
         lane = jobs.STEPS[step].lane

@@ -1,11 +1,13 @@
 """Reads the backlog and works out what a request would do with each issue. Nothing is stored or paid for here."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from django.db.models import Max
 
 from forge import snapshots
+from forge.errors import NotFound
 from tasks import access
 from tasks.models import Issue, Item, Repository
 from tasks.reading import take_text, vetted
@@ -107,13 +109,24 @@ class Intake:
         elif not row.pk:
             row.title, row.url = visible_characters(issue.title), issue.url
         current = row.digest if trust.wording(issue) == row.approved_wording else ""
-        facts = (issue.number, named, issue.open, trusted, issue.assignees, whole.open_pulls if whole else ())
+        pulls = whole.open_pulls if whole else ()
+        if whole and not live and worked and (self._again or worked.digest != current):
+            pulls = self._with_own_pull(pulls, worked)
+        facts = (issue.number, named, issue.open, trusted, issue.assignees, pulls)
         for earlier in (live,) if live else (worked, latest):
             candidate = Candidate(*facts, _earlier(earlier, current) if earlier else None)
             admission = admit(candidate, self._kind, again=self._again)
             if admission.action in ("adopt", "report", "reopen"):
                 break
         return Entry(row, admission, earlier, named, bool(whole and trusted), latest.pk if latest else None)
+
+    def _with_own_pull(self, pulls: tuple[int, ...], item: Item) -> tuple[int, ...]:
+        """The item's pull request counts even if somebody has taken the issue's number out of its body."""
+        if item.bound and item.bound.number not in pulls:
+            with suppress(NotFound):
+                if self._forge.pull(item.bound.number).state == "open":
+                    return (item.bound.number, *pulls)
+        return pulls
 
 
 def _earlier(item: Item, digest: str) -> Earlier:

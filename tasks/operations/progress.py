@@ -6,7 +6,7 @@ from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from tasks.engine.jobs import jobs_of
-from tasks.models import Item, Run
+from tasks.models import AgentCall, Item, Run
 from tasks.rules.states import LIVE, Wait
 from tasks.rules.waiting import SHORT_WAIT
 
@@ -15,6 +15,13 @@ def items_of(run: Run) -> QuerySet[Item]:
     return (
         run.items.select_related("issue", "binding").defer("issue__body", "issue__comments").order_by("issue__number")
     )
+
+
+def calls_of(run: Run) -> QuerySet[AgentCall]:
+    """The calls made for the run's items since it began, triage included."""
+    items = run.items.all()
+    theirs = Q(item__in=items) | Q(wave__in=items.values("wave"))
+    return AgentCall.objects.filter(theirs, started_at__gte=run.created_at)
 
 
 def live_runs() -> QuerySet[Run]:

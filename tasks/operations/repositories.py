@@ -46,7 +46,7 @@ def refresh(repository: Repository) -> RepoInfo:
         info = access.forge_of(repository).describe()
     except NotFound as error:
         raise UsageError(f"{repository.url} was not found. Check the URL, and that the token may see it.") from error
-    repository.default_branch, repository.login = info.default_branch, info.account.login
+    repository.url, repository.default_branch, repository.login = info.url, info.default_branch, info.account.login
     repository.author_name, repository.author_email = info.account.name, info.account.email
     return info
 
@@ -65,7 +65,6 @@ def add(source: str, *, name: str = "", forge: str | None = None, token_env: str
     parse_config(config)
     repository = Repository(name=name, forge=found.kind, url=found.url, token_env=token_env, config_text=config)
     info = refresh(repository)
-    repository.url = info.url
     preflight.require_usable(info)
     preflight.require_agents(repository)
     preflight.require_base(repository)

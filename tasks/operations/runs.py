@@ -43,7 +43,7 @@ def plan(request: Request) -> list[Entry]:
         raise UsageError(f"One run takes at most {MAX_ISSUES:,} issues. Ask for fewer.")
     preflight.require_agents(repository)
     preflight.require_usable(repositories.refresh(repository), to_write=request.kind == "run")
-    repository.save(update_fields=["default_branch", "login", "author_name", "author_email"])
+    repository.save(update_fields=["url", "default_branch", "login", "author_name", "author_email"])
     intake = Intake(repository, request.kind, again=request.again)
     entries = intake.named(numbers) if numbers else intake.backlog(request.limit)
     if any(entry.is_work for entry in entries):
@@ -120,7 +120,7 @@ def _adopt(run: Run, item: Item, named: bool) -> None:
     # Whoever asks again has often just mended what it was waiting for.
     if item.state == State.WAITING and item.waits_for != Wait.RATE_LIMIT:
         theirs = Job.objects.filter(item=item) if hasattr(item, "job") else Job.objects.filter(wave=item.wave_id)
-        theirs.filter(due_at__isnull=False, token="").update(due_at=timezone.now(), waits=0)
+        theirs.filter(waits__gt=0, token="").update(due_at=timezone.now(), waits=1)
         wake(Lane.CONTROL)
 
 

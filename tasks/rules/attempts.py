@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 MAX_CRASHES = 5
+TURNED_AWAY_WITHIN_SECONDS = 60
 
 
 def may_try(outcomes: Sequence[str], *, has_fallback: bool) -> bool:
@@ -10,3 +11,8 @@ def may_try(outcomes: Sequence[str], *, has_fallback: bool) -> bool:
     if "timed_out" in outcomes or ("failed" in outcomes and has_fallback):
         return False
     return sum(outcome in ("unusable", "failed") for outcome in outcomes) < 2
+
+
+def is_charged(outage: bool, output_tokens: int | None, seconds: float) -> bool:
+    """Whether a call counts towards the ceilings. A CLI that fails late may have spent much and reported nothing."""
+    return not outage or bool(output_tokens) or seconds > TURNED_AWAY_WITHIN_SECONDS

@@ -18,7 +18,7 @@ from tasks.agents.roster import Agent
 from tasks.engine.work import Pause, Work
 from tasks.models import AgentCall
 from tasks.rules.answers import A, Unusable, read_answer, strict_schema
-from tasks.rules.attempts import may_try
+from tasks.rules.attempts import is_charged, may_try
 from tasks.rules.budget import Spend, day_ceiling, item_ceiling
 from tasks.rules.config import effort_for
 from tasks.rules.errors import Failure
@@ -157,7 +157,7 @@ def _judge(
     if result.error:
         call.outcome = "outage" if reading.outage else "timed_out" if result.timed_out else "failed"
         call.error = secrets.redact(result.error).encode(errors="replace").decode().replace("\0", "")
-        call.charged = not reading.outage or bool(reading.output_tokens)
+        call.charged = is_charged(bool(reading.outage), reading.output_tokens, result.seconds)
         return
     try:
         answer = read_answer(question.shape, secrets.redact(result.reply), "\n".join(prompt.quotations))

@@ -40,10 +40,9 @@ def conclude(work: Work, reviewer: str, unmet: list[str]) -> Moved:
         return work.go("take_in")
     try:
         body = pull.body if unmet else compose.with_closing_link(pull.body, item.issue.number)
-        if body != pull.body:
-            outbox.change(work, "link", {"body": body}, lambda: work.forge.set_pull_body(pull.number, body))
-        if pull.draft and config.loop.drafts == "until_approved":
-            outbox.change(work, "mark ready", {}, lambda: work.forge.mark_ready(pull.number))
+        outbox.ensure(work, "closing link", body == pull.body, lambda: work.forge.set_pull_body(pull.number, body))
+        if config.loop.drafts == "until_approved":
+            outbox.ensure(work, "mark ready", not pull.draft, lambda: work.forge.mark_ready(pull.number))
     except ForgeError as error:
         item.note(f"{name} could not be updated: {error}")
     where = pull.url or f"the branch {binding.branch}"

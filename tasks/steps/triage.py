@@ -1,5 +1,7 @@
 """A wave: both agents judge its issues, and their verdicts become a plan."""
 
+from functools import partial
+
 from forge.errors import ForgeError
 from forge.git.worktree import remove
 from tasks import home
@@ -166,7 +168,9 @@ def decline(work: Work, reason: str, reasons: list[str], tracker: bool) -> Moved
     item, loop = work.item, work.repository.config.loop
     number = item.issue.number
     issue = work.forge.issues([number]).get(number)
+    close = partial(work.forge.close_as_not_planned, number)
     if not issue or not issue.open:
+        outbox.ensure(work, "close", True, close)
         return work.end(State.DECLINED, f"{reason}\nThe issue is closed.")
     if vetted(work.repository, work.forge, issue).digest != item.digest:
         return work.end(State.SKIPPED, CHANGED)
@@ -178,7 +182,7 @@ def decline(work: Work, reason: str, reasons: list[str], tracker: bool) -> Moved
             work, "issue", number, compose.declined_comment(work.gate, reasons, tracker=tracker, closing=closing)
         )
         if closing:
-            outbox.change(work, "close", {"number": number}, lambda: work.forge.close_as_not_planned(number))
+            outbox.ensure(work, "close", False, close)
     except ForgeError as error:
         outcome = f"The issue is left open: {error}"
     return work.end(State.DECLINED, f"{reason}\n{outcome} A new comment on the open issue has it judged anew.")

@@ -1,0 +1,1 @@
+"""`make bench`. The figures and their method are in docs/performance.md."""
