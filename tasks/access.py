@@ -15,7 +15,7 @@ from forge.tokens import DEFAULT_VARIABLES, find_token
 from tasks import home
 from tasks.agents import logins
 from tasks.agents.cell import PROXIES, Cell, passed
-from tasks.agents.roster import Seat
+from tasks.agents.roster import Agent, Seat
 from tasks.models import Repository
 from tasks.models.local import StoredRecords
 from tasks.rules.secrets import SECRET_NAME, Secrets
@@ -45,7 +45,10 @@ def withheld_variables(repository: Repository) -> set[str]:
 
 def secrets_of(repository: Repository, seats: tuple[Seat, Seat]) -> Secrets:
     """Read afresh each time, because a CLI renews its login as it goes."""
-    agents = [agent for seat in seats for agent in seat]
+    return secrets_among(repository, [agent for seat in seats for agent in seat])
+
+
+def secrets_among(repository: Repository, agents: list[Agent]) -> Secrets:
     names = {*repository.config.sandbox.env, *PROXIES, *SERVICE_URLS}
     names |= {name for agent in agents for name in (*agent.config.env, *agent.config.key_variables)}
     values = [find_token(repository.source, repository.token_env), str(settings.SECRET_KEY)]

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from forge.git.worktree import remove
 from tasks.agents.confinement import confinement
-from tasks.agents.policy import build_policy
-from tasks.agents.process import Exit, Limits, Stream, supervise
-from tasks.agents.toolchains import manager_variables, search_path, toolchain_paths
+from tasks.agents.policy import Policy, build_policy
+from tasks.agents.process import Emit, Exit, Limits, Stream, supervise
+from tasks.agents.toolchains import manager_variables, search_path, toolchain_paths, toolchain_secrets
 from tasks.rules.config import Sandbox
 from tasks.rules.secrets import Secrets
 
@@ -82,18 +82,35 @@ class Cell:
     def scratch(self) -> Iterator[Path]:
         """A temporary folder for one process."""
         self.home.mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(prefix="tmp", dir=self.home.parent))
+        folder = Path(tempfile.mkdtemp(prefix="", dir=self.home.parent))
         try:
+            (folder / "tmp").mkdir()  # Codex refuses to keep its helper programs under TMPDIR, so that is a part of it
             yield folder
         finally:
             remove(folder)
+
+    def policy(
+        self,
+        writes: Iterable[Path],
+        programs: Iterable[Path] = (),
+        readable: Iterable[str] = (),
+        writable: Iterable[str] = (),
+    ) -> Policy:
+        return build_policy(
+            own_readable=[self.tree, self.objects],
+            own_writable=[self.home, self.cache, *writes],
+            toolchains=[*toolchain_paths(), *programs, *map(Path, passed(CERTIFICATES).values())],
+            toolchain_secrets=toolchain_secrets(),
+            named_readable=[*self.sandbox.readable, *readable],
+            named_writable=[*self.sandbox.writable, *writable],
+        )
 
     def run(
         self,
         argv: Sequence[str],
         scratch: Path,
         limits: Limits,
-        emit: Callable[[Stream, str], None],
+        emit: Emit,
         *,
         may_edit: bool,
         stdin: str = "",
@@ -105,13 +122,7 @@ class Cell:
     ) -> Exit:
         """`own` are further paths of the service's to write; `readable` and `writable` are the operator's."""
         self.cache.mkdir(parents=True, exist_ok=True)
-        policy = build_policy(
-            own_readable=[self.tree, self.objects],
-            own_writable=[*([self.tree] if may_edit else []), self.home, self.cache, scratch, *own],
-            toolchains=[*toolchain_paths(), *programs, *map(Path, passed(CERTIFICATES).values())],
-            named_readable=[*self.sandbox.readable, *readable],
-            named_writable=[*self.sandbox.writable, *writable],
-        )
+        policy = self.policy([*([self.tree] if may_edit else []), scratch, *own], programs, readable, writable)
         variables = {
             "PATH": os.pathsep.join(search_path()),
             "TERM": "dumb",
@@ -121,14 +132,14 @@ class Cell:
             **manager_variables(),
             **passed([*ALWAYS_PASSED, *self.sandbox.env]),
             "HOME": str(self.home),
-            "TMPDIR": str(scratch),
+            "TMPDIR": str(scratch / "tmp"),
             **(env or {}),
         }
         with confinement(self.sandbox, policy, {"cwd": str(self.tree), "scratch": str(scratch)}) as confined:
             return supervise(
                 argv,
                 cwd=self.tree,
-                env=variables,
+                env=variables | confined.env,
                 stdin=stdin,
                 confined=confined,
                 limits=limits,

@@ -2,11 +2,12 @@
 
 import errno
 import json
+import os
 import shutil
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -15,7 +16,7 @@ from landlockpy import AccessFS, AccessNet, Ruleset, Scope, abi_version
 from seccompy import Action, ArgCmp, CmpOp, Filter
 
 from tasks.agents.command import expand
-from tasks.agents.policy import Policy
+from tasks.agents.policy import DEVICES, Policy
 from tasks.rules.config import Sandbox
 from tasks.rules.errors import UsageError
 
@@ -23,7 +24,15 @@ OLDEST_LANDLOCK = 3  # before it, a file outside the policy could be truncated
 LANDLOCK_WITH_UNIX_SOCKETS = 9
 _READ = AccessFS.EXECUTE | AccessFS.READ_FILE | AccessFS.READ_DIR
 _WRITE = ~(AccessFS.MAKE_CHAR | AccessFS.MAKE_BLOCK)
-_FOR_FILES = AccessFS.EXECUTE | AccessFS.READ_FILE | AccessFS.WRITE_FILE | AccessFS.TRUNCATE | AccessFS.IOCTL_DEV
+_FOR_FILES = (
+    AccessFS.EXECUTE
+    | AccessFS.READ_FILE
+    | AccessFS.WRITE_FILE
+    | AccessFS.TRUNCATE
+    | AccessFS.IOCTL_DEV
+    | AccessFS.RESOLVE_UNIX
+)
+_SOCKET_TYPE_MASK = 0xF
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,7 @@ class Confinement:
     prefix: list[str] = field(default_factory=list)
     ruleset: int = -1
     seccomp: bytes = b""
+    env: dict[str, str] = field(default_factory=dict)
 
 
 @cache
@@ -56,8 +66,16 @@ def require(sandbox: Sandbox) -> None:
             "This machine cannot confine agents: that takes Landlock (Linux 6.2 or later) or macOS. Set sandbox.mode "
             'to a wrapper command, or to "none" if the machine holds nothing that an agent must not reach.'
         )
-    if isinstance(sandbox.mode, list) and not shutil.which(sandbox.mode[0]):
-        raise UsageError(f"sandbox.mode names {sandbox.mode[0]}, which was not found. Install it or correct the name.")
+    if isinstance(sandbox.mode, list):
+        _wrapper(sandbox.mode)
+
+
+def _wrapper(command: list[str]) -> str:
+    """Its full path. A relative one would be looked for in the worktree, where an agent can put its own."""
+    found = shutil.which(os.path.expanduser(command[0]))  # noqa: PTH111 (Path would drop a leading ./)
+    if not found or not Path(found).is_absolute():
+        raise UsageError(f"sandbox.mode names {command[0]}, which was not found. Install it or give its full path.")
+    return found
 
 
 @contextmanager
@@ -67,14 +85,23 @@ def confinement(sandbox: Sandbox, policy: Policy, values: dict[str, str]) -> Ite
     if sandbox.mode == "none":
         yield Confinement()
     elif isinstance(sandbox.mode, list):
-        yield Confinement(expand(sandbox.mode, values, {}))
+        opened = {"SPAR_READABLE": policy.readable, "SPAR_WRITABLE": policy.writable}
+        env = {name: os.pathsep.join(map(str, paths)) for name, paths in opened.items()}
+        yield Confinement([_wrapper(sandbox.mode), *expand(sandbox.mode[1:], values, {})], env=env)
     elif built_in() == "sandbox-exec":
         yield Confinement(["/usr/bin/sandbox-exec", "-p", seatbelt_profile(policy)])
     else:
         with Ruleset(handled_net=AccessNet.NONE, scoped=Scope.ABSTRACT_UNIX_SOCKET | Scope.SIGNAL) as ruleset:
-            for paths, access in ((policy.readable, _READ), (policy.writable, _WRITE)):
+            for paths, access in (
+                (policy.listable, AccessFS.READ_DIR),
+                (policy.readable, _READ),
+                (policy.writable, _WRITE),
+            ):
                 for path in paths:
-                    ruleset.allow_path(path, access if path.is_dir() else access & _FOR_FILES)
+                    # Anyone's sockets may lie in /dev/shm.
+                    granted = access & ~AccessFS.RESOLVE_UNIX if str(path) in DEVICES else access
+                    with suppress(FileNotFoundError):  # it has gone since the policy was made
+                        ruleset.allow_path(path, granted if path.is_dir() else granted & _FOR_FILES)
             covers_sockets = landlock_version() >= LANDLOCK_WITH_UNIX_SOCKETS
             yield Confinement(ruleset=ruleset.fileno(), seccomp=b"" if covers_sockets else no_unix_sockets())
 
@@ -83,13 +110,18 @@ def no_unix_sockets() -> bytes:
     """An older Landlock cannot tell a process's own sockets from ssh-agent's or Docker's, so it may make none."""
     rules = Filter(default=Action.ALLOW)
     rules.errno("socket", errno.EACCES, args=[ArgCmp(0, CmpOp.MASKED_EQ, int(socket.AF_UNIX), 0xFFFFFFFF)])
+    for kind in (socket.SOCK_DGRAM, socket.SOCK_RAW):  # half of such a pair can send to any address
+        rules.errno("socketpair", errno.EACCES, args=[ArgCmp(1, CmpOp.MASKED_EQ, int(kind), _SOCKET_TYPE_MASK)])
     rules.errno("io_uring_setup", errno.ENOSYS)  # it can make sockets too
     return bytes(rules.program)
 
 
 def seatbelt_profile(policy: Policy) -> str:
+    def quoted(path: Path) -> str:
+        return json.dumps(str(path), ensure_ascii=False)
+
     def under(paths: tuple[Path, ...]) -> str:
-        return " ".join(f"(subpath {json.dumps(str(path), ensure_ascii=False)})" for path in paths)
+        return " ".join(f"(subpath {quoted(path)})" for path in paths)
 
     services = (
         "com.apple.system.opendirectoryd.libinfo",
@@ -111,6 +143,7 @@ def seatbelt_profile(policy: Policy) -> str:
             '(allow network-outbound (literal "/private/var/run/mDNSResponder"))',
             "(allow system-socket)",
             f'(allow file-read* file-map-executable (literal "/") (subpath "/dev/fd") {under(policy.readable)})',
+            *(f"(allow file-read-data (literal {quoted(folder)}))" for folder in policy.listable),
             f"(allow file* network* {under(policy.writable)})",
         ]
     )

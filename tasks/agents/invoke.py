@@ -1,21 +1,24 @@
 """One call to one agent."""
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tasks.agents import logins
-from tasks.agents.cell import Cell, passed, transcript
-from tasks.agents.command import expand, fill, names
+from tasks.agents.cell import Cell, Transcript, passed, transcript
+from tasks.agents.command import expand, names
 from tasks.agents.output import Reading, adapter_for
-from tasks.agents.process import Limits, Stream
+from tasks.agents.process import Emit, Exit, Limits, Stream
 from tasks.agents.roster import Agent
 from tasks.agents.toolchains import installation_of
 from tasks.rules.errors import Failure
+from tasks.rules.secrets import Secrets
 
 MAX_ARGUMENT_BYTES = 131_071  # Linux refuses a longer one
+QUERY_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -40,60 +43,88 @@ def takes_schema(agent: Agent) -> bool:
     return names(agent.config.command, "schema") or names(agent.config.command, "schema_file")
 
 
-def settings_for(agent: Agent, scratch: Path) -> tuple[dict[str, str], list[Path]]:
-    """The variable that points the CLI at the service's settings folder, and what it must be able to write."""
-    if not agent.config.settings_variable:
-        return {}, []
-    folder = logins.settings_folder(agent)
-    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    if not agent.config.private_settings:
-        return {agent.config.settings_variable: str(folder)}, [folder]
-    private, credentials = scratch / "settings", logins.credential_files(agent)
-    private.mkdir()
-    for file in credentials:
-        (private / file.name).symlink_to(file)
-    return {agent.config.settings_variable: str(private)}, credentials
-
-
-def _argv(agent: Agent, request: Request, cell: Cell, scratch: Path, values: dict[str, str]) -> list[str]:
-    config, schema = agent.config, json.dumps(request.schema)
-    (scratch / "schema.json").write_text(schema)
-    values = values | {"prompt": request.prompt, "schema": schema, "schema_file": str(scratch / "schema.json")}
-    if names(config.command, "prompt") and len(request.prompt.encode()) > MAX_ARGUMENT_BYTES:
+def _arguments(agent: Agent, request: Request, cell: Cell, scratch: Path) -> list[str]:
+    config, schema, prompt = agent.config, json.dumps(request.schema), request.prompt.encode(errors="replace")
+    if names(config.command, "prompt") and len(prompt) > MAX_ARGUMENT_BYTES:
         raise Failure(
             f"The prompt is too long to pass as an argument. Take {{prompt}} out of agents.{agent.name}.command, so "
             "that it travels on standard input."
         )
+    (scratch / "schema.json").write_text(schema)
+    values = _values(agent, cell, scratch) | {
+        "effort": request.effort,
+        "prompt": prompt.decode().replace("\0", ""),
+        "schema": schema,
+        "schema_file": str(scratch / "schema.json"),
+    }
     mode = ("edit" if request.may_edit else "read") + ("" if cell.enforced else "_unconfined")
     modes: dict[str, list[str]] = dict(config.modes.items())
-    return [agent.binary, *expand(config.command[1:], values, {"{mode}": modes.get(mode, []), "{args}": config.args})]
+    return expand(config.command[1:], values, {"{mode}": modes.get(mode, []), "{args}": config.args})
 
 
-def invoke(agent: Agent, request: Request, cell: Cell, transcript_file: Path) -> Result:
-    config, output = agent.config, adapter_for(agent.config)
-    with cell.scratch() as scratch, transcript(transcript_file) as log:
+def _values(agent: Agent, cell: Cell, scratch: Path) -> dict[str, str]:
+    return {"model": agent.config.model, "cwd": str(cell.tree), "scratch": str(scratch)}
 
-        def emit(stream: Stream, line: str) -> None:
-            log.add(stream, line)
-            if stream == "stdout":
-                output.feed(line)
 
-        values = {"model": config.model, "effort": request.effort, "cwd": str(cell.tree), "scratch": str(scratch)}
-        settings, own = settings_for(agent, scratch)
-        fixed = {name: fill(value, values) for name, value in config.set_env.items()}
-        ended = cell.run(
-            _argv(agent, request, cell, scratch, values),
+def own_variables(agent: Agent, values: Mapping[str, str]) -> dict[str, str]:
+    """What the agent's table adds to the environment. An entry with an empty placeholder vanishes."""
+    config = agent.config
+    fixed = {name: filled for name, value in config.set_env.items() for filled in expand([value], values, {})}
+    folder = {config.settings_variable: values["settings"]} if config.settings_variable else {}
+    return fixed | passed(config.env) | folder
+
+
+def _run(
+    agent: Agent, arguments: list[str], request: Request, cell: Cell, scratch: Path, limits: Limits, emit: Emit
+) -> Exit:
+    config, key = agent.config, logins.passed_key(agent, cell.sandbox.env)
+    # Where a key pays, the login stays out of reach: it can neither be billed nor leak.
+    with logins.settings_for(agent, scratch, with_login=not key) as (folders, own):
+        values = _values(agent, cell, scratch) | folders | {"effort": request.effort, "key": os.environ.get(key, "")}
+        return cell.run(
+            [agent.binary, *arguments],
             scratch,
-            Limits(config.timeout, config.idle_timeout),
+            limits,
             emit,
             may_edit=request.may_edit,
             stdin="" if names(config.command, "prompt") else request.prompt,
-            env={**fixed, **passed(config.env), **settings, **request.variables},
+            env={**own_variables(agent, values), **request.variables},
             programs=installation_of(Path(agent.binary)),
             own=own,
             readable=config.readable,
             writable=config.writable,
         )
+
+
+def query(agent: Agent, arguments: list[str], cell: Cell) -> tuple[bool, str]:
+    """Starts the CLI as a call would, for something free such as its version. Whether it worked, and what it said."""
+    said, request = Transcript(lambda _: None), Request("", {}, "", False, {})
+    with cell.scratch() as scratch:
+        ended = _run(agent, arguments, request, cell, scratch, Limits(QUERY_SECONDS), said.add)
+    return not (ended.status or ended.cut_short), said.tail or ended.cut_short
+
+
+def _redact_renewed(agent: Agent, known: Secrets, file: Path) -> None:
+    """A token that was issued during the call was no known secret while the transcript was written."""
+    renewed = Secrets(token for token in logins.login_tokens(agent) if not known.found_in(token))
+    if renewed.forms and file.exists():
+        file.write_text(renewed.redact(file.read_text(encoding="utf-8")), encoding="utf-8")
+
+
+def invoke(agent: Agent, request: Request, cell: Cell, transcript_file: Path) -> Result:
+    config, output = agent.config, adapter_for(agent.config)
+
+    def emit(stream: Stream, line: str) -> None:
+        log.add(stream, line)
+        if stream == "stdout":
+            output.feed(line)
+
+    try:
+        with cell.scratch() as scratch, transcript(transcript_file) as log:
+            arguments, limits = _arguments(agent, request, cell, scratch), Limits(config.timeout, config.idle_timeout)
+            ended = _run(agent, arguments, request, cell, scratch, limits, emit)
+    finally:
+        _redact_renewed(agent, cell.secrets, transcript_file)
     error = ended.cut_short or (output.reading.error and f"failed: {output.reading.error[:500]}")
     if ended.status and not error:
         error = f"exited with status {ended.status}: {log.tail[-500:] or 'it printed nothing'}"

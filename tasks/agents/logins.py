@@ -1,42 +1,155 @@
-"""An agent's credentials: the settings folder that the service keeps for it, and the keys that it is passed."""
+"""An agent's credentials: the settings folder that the service keeps for it, and the keys that it is passed.
+
+An agent may be able to write that folder, so nothing in it is run, and no link in it is followed.
+"""
 
 import json
 import os
+import stat
+import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
+from forge.git.worktree import remove
 from tasks import home
+from tasks.agents.command import names
 from tasks.agents.roster import Agent
 from tasks.rules.secrets import SECRET_NAME
 
 MAX_CREDENTIAL_BYTES = 2**20
 SHORTEST_TOKEN = 16
+REMEMBERED_TOKENS = 40
+
+
+def login_name(agent: Agent) -> str:
+    """Agents of one preset share a login."""
+    return agent.config.preset or agent.name
 
 
 def settings_folder(agent: Agent) -> Path:
-    return home.agent_settings(agent.config.preset or agent.name)
+    return home.agent_settings(login_name(agent))
+
+
+def _note(agent: Agent, kind: str) -> Path:
+    """The service's own file about a login, beside the folder and out of the agent's reach."""
+    return home.agent_settings(f".{login_name(agent)}.{kind}")
+
+
+def _read(file: Path) -> bytes:
+    """Nothing, unless it is a plain file."""
+    with suppress(OSError), open(file, "rb", opener=_without_following) as opened:
+        if stat.S_ISREG(os.fstat(opened.fileno()).st_mode):
+            return opened.read(MAX_CREDENTIAL_BYTES)
+    return b""
+
+
+def _without_following(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+
+
+def _replace(file: Path, data: bytes) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with tempfile.NamedTemporaryFile(dir=home.agent_settings(""), prefix=".draft", delete=False) as draft:
+        draft.write(data)
+    if file.is_dir():
+        remove(file)
+    Path(draft.name).replace(file)
 
 
 def credential_files(agent: Agent) -> list[Path]:
-    """The agent can write its folder, so a link there may lead anywhere and is never followed."""
-    files = (settings_folder(agent) / name for name in agent.config.credential_files)
-    return [file for file in files if not file.is_symlink() and file.is_file()]
+    return [file for name in agent.config.credential_files if _read(file := settings_folder(agent) / name)]
+
+
+def adopt(agent: Agent, folder: Path) -> bool:
+    """Keeps the credentials that the CLI has written in `folder`, and nothing else. False if there are none."""
+    written = {name: data for name in agent.config.credential_files if (data := _read(folder / name))}
+    for name, data in written.items():
+        _replace(settings_folder(agent) / name, data)
+    remember_tokens(agent)
+    return bool(written)
+
+
+@contextmanager
+def settings_for(agent: Agent, scratch: Path, *, with_login: bool) -> Iterator[tuple[dict[str, str], list[Path]]]:
+    """The values of `{settings}` and `{login}` for one call, and what the call must be able to write."""
+    config, shared, private = agent.config, settings_folder(agent), scratch / "settings"
+    if not config.settings_variable:
+        yield {}, []
+        return
+    shared.mkdir(parents=True, exist_ok=True, mode=0o700)
+    remember_tokens(agent)
+    if not config.private_settings:
+        yield {"settings": str(shared), "login": str(shared)}, [shared]
+        return
+    private.mkdir()
+    if not with_login:
+        yield {"settings": str(private), "login": str(private)}, []
+        return
+    credentials = credential_files(agent)
+    for file in credentials:
+        (private / file.name).symlink_to(file)
+    try:
+        # Both shipped CLIs renew a token through a new file beside the real one, so its folder must be writable.
+        yield {"settings": str(private), "login": str(shared)}, [shared]
+    finally:
+        if credentials and not private.is_symlink():
+            adopt(agent, private)  # another CLI may have replaced the link itself
 
 
 def passed_key(agent: Agent, also_passed: list[str]) -> str:
     """The variable whose key pays for this agent, or nothing where its login does."""
-    passed = {*agent.config.env, *also_passed}
-    return next((name for name in agent.config.key_variables if name in passed and os.environ.get(name)), "")
+    config = agent.config
+    passed = {name for name in (*config.env, *also_passed) if os.environ.get(name, "").strip()}
+    fixed = {name for name, value in config.set_env.items() if value and not names([value], "key")}
+    return next((name for name in config.key_variables if name in passed | fixed), "")
+
+
+def payer(agent: Agent, also_passed: list[str]) -> str:
+    """Which account pays, in words, or nothing if the agent needs one and has none."""
+    config = agent.config
+    if key := passed_key(agent, also_passed):
+        return f"the key in {key}"
+    if credential_files(agent):
+        account = _read(_note(agent, "account")).decode()
+        return f"its login ({account})" if account else "its login"
+    if others := [name for name in config.env if SECRET_NAME.search(name) and os.environ.get(name)]:
+        return f"whichever account {others[0]} belongs to"  # another provider's, such as Bedrock
+    return "" if config.credential_files else "whichever account its own command uses"
+
+
+def record_account(agent: Agent, account: str) -> None:
+    _replace(_note(agent, "account"), account.encode())
 
 
 def login_tokens(agent: Agent) -> list[str]:
-    tokens: list[str] = []
-    for file in credential_files(agent):
-        with suppress(OSError, ValueError, RecursionError), file.open("rb") as opened:
-            tokens += _tokens(json.loads(opened.read(MAX_CREDENTIAL_BYTES)))
-    return tokens
+    """The present tokens and the recent ones, which may still work after a renewal."""
+    if not agent.config.credential_files:
+        return []
+    present = [token for file in credential_files(agent) for token in _tokens_in(_read(file))]
+    return list(dict.fromkeys([*present, *_remembered(agent)]))
+
+
+def _remembered(agent: Agent) -> list[str]:
+    return _read(_note(agent, "tokens")).decode(errors="replace").splitlines()
+
+
+def remember_tokens(agent: Agent) -> None:
+    if set(login_tokens(agent)[:REMEMBERED_TOKENS]) - set(_remembered(agent)):
+        with FileLock(_note(agent, "lock")):
+            _replace(
+                _note(agent, "tokens"), "\n".join(login_tokens(agent)[:REMEMBERED_TOKENS]).encode(errors="replace")
+            )
+
+
+def _tokens_in(data: bytes) -> list[str]:
+    try:
+        return list(_tokens(json.loads(data)))
+    except (ValueError, RecursionError):
+        return [word for word in data.decode(errors="replace").split() if len(word) >= SHORTEST_TOKEN]
 
 
 def _tokens(table: Any) -> Iterator[str]:

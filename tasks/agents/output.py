@@ -6,12 +6,16 @@ Trouble is read from the CLI's own error events only, never from words in the co
 import json
 import re
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from tasks.rules.answers import MAX_ANSWER_CHARS
 from tasks.rules.config import AgentConfig
 from tasks.rules.states import Wait
+
+LONGEST_RESET = timedelta(days=32)
 
 
 @dataclass
@@ -21,6 +25,7 @@ class Reading:
     cost_usd: float | None = None
     error: str = ""
     outage: Wait | None = None
+    retry_at: datetime | None = None  # when the provider says that the outage ends
 
 
 def _at(event: Any, path: str) -> Any:
@@ -31,6 +36,20 @@ def _at(event: Any, path: str) -> Any:
 
 def _count(event: Any, *paths: str) -> int:
     return sum(value for path in paths if isinstance(value := _at(event, path), int) and 0 <= value < 2**40)
+
+
+def _plausible(timestamp: float) -> datetime | None:
+    soon = 0 < timestamp < (datetime.now(UTC) + LONGEST_RESET).timestamp()
+    return datetime.fromtimestamp(timestamp, UTC) if soon else None
+
+
+def _stated_reset(message: str) -> datetime | None:
+    """Codex gives local time, cut to the minute, and leaves out the date if it is today's."""
+    if found := re.search(r"try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)", message, re.I):
+        day = found[1] + found[2] if found[1] else f"{datetime.now():%b %d, %Y}"
+        with suppress(ValueError, OverflowError):
+            return _plausible(datetime.strptime(f"{day} {found[3]}", "%b %d, %Y %I:%M %p").timestamp() + 60)
+    return None
 
 
 class TextOutput:
@@ -80,10 +99,14 @@ class ClaudeOutput(EventOutput):
         "server_error": Wait.PROVIDER,
     }
     _last_error = ""
+    _resets_at = 0
 
     def _take(self, event: dict[str, Any]) -> None:
         if event.get("type") == "assistant":
             self._last_error = str(event.get("error") or "")
+        if event.get("type") == "rate_limit_event":
+            rejected = _at(event, "rate_limit_info.status") == "rejected"
+            self._resets_at = _count(event, "rate_limit_info.resetsAt") if rejected else 0
         if event.get("type") != "result":
             return
         kinds = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
@@ -98,14 +121,20 @@ class ClaudeOutput(EventOutput):
         if event.get("is_error"):
             self.reading.error = said or str(event.get("subtype"))
             self.reading.outage = self._OUTAGES.get(self._last_error)
+            if self.reading.outage == Wait.QUOTA:
+                self.reading.retry_at = _plausible(self._resets_at)
 
 
 class CodexOutput(EventOutput):
-    # Its final error event holds only a message.
+    # Its final error event holds only a message. The first pattern that fits decides.
     _OUTAGES = (
         (re.compile(r"status:? 40[13]|refresh token|log ?in again|sign in again", re.I), Wait.LOGIN),
         (re.compile(r"usage limit|quota exceeded|status:? 429", re.I), Wait.QUOTA),
-        (re.compile(r"high demand|status:? 5\d\d|disconnected|error sending request|connection", re.I), Wait.PROVIDER),
+        (re.compile(r'status:? 4\d\d|"invalid_request_error"', re.I), None),  # asking again would not cure it
+        (
+            re.compile(r"high demand|at capacity|status:? 5\d\d|disconnected|error sending request|connection", re.I),
+            Wait.PROVIDER,
+        ),
     )
 
     def _take(self, event: dict[str, Any]) -> None:
@@ -116,7 +145,8 @@ class CodexOutput(EventOutput):
             self.reading = Reading(_count(event, "usage.input_tokens"), _count(event, "usage.output_tokens"))
         elif kind == "turn.failed":
             said = str(_at(event, "error.message") or "The turn failed.")
-            self.reading = Reading(error=said, outage=next((w for p, w in self._OUTAGES if p.search(said)), None))
+            outage = next((wait for pattern, wait in self._OUTAGES if pattern.search(said)), None)
+            self.reading = Reading(error=said, outage=outage, retry_at=_stated_reset(said) if outage else None)
 
 
 def adapter_for(config: AgentConfig) -> TextOutput:

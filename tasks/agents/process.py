@@ -16,10 +16,12 @@ from tasks.rules.secrets import Secrets
 
 WARDEN = Path(__file__).with_name("warden.py")
 MAX_OUTPUT_BYTES = 256 * 2**20
+MAX_OUTPUT_LINES = 2_000_000
 MAX_LINE_BYTES = 16 * 2**20
 TICK_SECONDS = 0.1
 
 Stream = Literal["stdout", "stderr"]
+Emit = Callable[[Stream, str], None]
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Stopped(Exception):
 class _Lines:
     """Hands on whole lines only, so that a secret split across two reads is still found."""
 
-    def __init__(self, stream: Stream, secrets: Secrets, emit: Callable[[Stream, str], None]) -> None:
+    def __init__(self, stream: Stream, secrets: Secrets, emit: Emit) -> None:
         self._stream, self._secrets, self._emit = stream, secrets, emit
         self._pending = bytearray()
 
@@ -80,7 +82,7 @@ def supervise(
     limits: Limits,
     secrets: Secrets,
     stop: threading.Event,
-    emit: Callable[[Stream, str], None],
+    emit: Emit,
 ) -> Exit:
     """Returns once the process and everything that it started have ended. `emit` gets each line, redacted."""
     started = time.monotonic()
@@ -106,6 +108,8 @@ def supervise(
             streams = {process.stdout: _Lines("stdout", secrets, emit), process.stderr: _Lines("stderr", secrets, emit)}
             try:
                 cut_short = _pump(process, streams, limits, stop)
+                for lines in streams.values():
+                    lines.feed(b"")  # an unfinished line is often the question that it was stuck on
             finally:
                 holding.close()
                 process.wait()
@@ -116,7 +120,7 @@ def _pump(
     process: subprocess.Popen[bytes], streams: Mapping[IO[bytes], _Lines], limits: Limits, stop: threading.Event
 ) -> str:
     started = heard = time.monotonic()
-    size = 0
+    size = count = 0
     with selectors.DefaultSelector() as selector:
         for pipe, lines in streams.items():
             selector.register(pipe, selectors.EVENT_READ, lines)
@@ -126,7 +130,7 @@ def _pump(
             for key, _ in ready:
                 data = os.read(key.fd, 2**16)
                 key.data.feed(data)
-                heard, size = time.monotonic(), size + len(data)
+                heard, size, count = time.monotonic(), size + len(data), count + data.count(b"\n")
                 if not data:
                     selector.unregister(key.fileobj)
             if process.poll() is not None:
@@ -140,4 +144,6 @@ def _pump(
                 return f"was silent for {limits.idle:g} s"
             if size > MAX_OUTPUT_BYTES:
                 return f"printed more than {MAX_OUTPUT_BYTES // 2**20} MB"
+            if count > MAX_OUTPUT_LINES:
+                return f"printed more than {MAX_OUTPUT_LINES:,} lines"
     return ""

@@ -9,11 +9,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from tasks.agents.command import expand
 from tasks.rules.config import AgentConfig, Config
 from tasks.rules.errors import UsageError
 from tasks.rules.trust import digest
 
 PRESETS = Path(__file__).parent / "presets"
+_MODEL_OPTION = re.compile(r"(?:^| )(?:-m|--model)[ =](\S+)")
 
 
 @dataclass(frozen=True)
@@ -25,14 +27,19 @@ class Agent:
     @property
     def identity(self) -> str:
         """Equal for two agents that would be one mind reviewing itself."""
-        # An interpreter is not the agent, so a command without a preset counts in full.
-        script = [] if self.config.preset else [self.config.command[1:], self.config.args]
-        return digest(os.path.realpath(self.binary), script, self.config.model.casefold())[:16]
+        config, program = self.config, os.path.realpath(self.binary)
+        if not config.preset and Path(self.binary).name not in preset_names():
+            # An interpreter is not the agent, so an unknown command counts in full.
+            return digest(program, [config.command[1:], config.args], config.model.casefold())[:16]
+        words = expand(config.command, {"model": config.model}, {"{args}": config.args})
+        named = _MODEL_OPTION.findall(" ".join(words))
+        return digest(program, [], (named[-1] if named else config.model).casefold())[:16]
 
 
 Seat = tuple[Agent, ...]  # an agent, then its fallback if it has one
 
 
+@cache
 def preset_names() -> list[str]:
     return sorted(path.stem for path in PRESETS.glob("*.toml"))
 
@@ -47,8 +54,12 @@ def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return under | over | {key: _merged(under[key], over[key]) for key in both}
 
 
+def preset_of(name: str, table: AgentConfig) -> str:
+    return table.preset or ("" if table.command else name.lower())
+
+
 def _with_preset(name: str, table: AgentConfig) -> AgentConfig:
-    preset = table.preset or ("" if table.command else name.lower())
+    preset = preset_of(name, table)
     if not preset:
         return table
     if preset not in preset_names():
@@ -68,6 +79,8 @@ def resolve(name: str, table: AgentConfig) -> Agent:
         raise UsageError(f"agents.{name}.command must start with the program's name.")
     if config.output == "jsonl" and not config.message_path:
         raise UsageError(f'agents.{name} has output = "jsonl", so it needs message_path.')
+    if any(Path(file).name != file or file in ("", "..") for file in config.credential_files):
+        raise UsageError(f"agents.{name}.credential_files takes plain file names, without a folder.")
     override = f"SPAR_{re.sub(r'[^A-Z0-9]', '_', name.upper())}_BIN"
     program = str(Path(os.environ.get(override) or program).expanduser())
     if "/" in program and not Path(program).is_absolute():
@@ -78,6 +91,12 @@ def resolve(name: str, table: AgentConfig) -> Agent:
         fix = f"Install it with `{config.install}`" if config.install else "Install it"
         raise UsageError(f"The agent {name} needs {program}, which was not found. {fix}, or set {override}.")
     return Agent(name, config, binary)
+
+
+def tables(config: Config) -> dict[str, AgentConfig]:
+    """Every agent's table by its name, fallbacks included."""
+    fallbacks = {f"{name}-fallback": table.fallback for name, table in config.pair.items() if table.fallback}
+    return config.pair | fallbacks
 
 
 def seats(config: Config) -> tuple[Seat, Seat]:

@@ -22,6 +22,12 @@ _MANAGERS = {
     "MISE_DATA_DIR": ".local/share/mise",
     "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
 }
+# Where package managers keep a registry's token inside an installation, or inside a folder of programs.
+_CREDENTIALS = (
+    ".npmrc", "etc/npmrc", "pip.conf", ".pypirc", ".netrc", ".env", "credentials", "credentials.toml",
+    "conf/settings.xml",
+)  # fmt: skip
+_INSTALLATIONS = ("versions/*", "versions/node/*", "installs/*/*", "candidates/*/*", "tools/image/*/*")
 
 
 def search_path() -> list[str]:
@@ -56,6 +62,14 @@ def _prefix(folder: Path) -> Iterator[Path]:
 
 def toolchain_paths() -> list[Path]:
     return [*map(Path, manager_variables().values()), *_on_path(tuple(search_path()), Path.home())]
+
+
+def toolchain_secrets() -> list[Path]:
+    managers = [Path(root) for root in manager_variables().values()]
+    installations = [found for root in managers for pattern in _INSTALLATIONS for found in root.glob(pattern)]
+    on_path = [folder for entry in map(Path, search_path()) for folder in (entry, entry.parent)]
+    folders = dict.fromkeys([*managers, *installations, *(folder for folder in on_path if folder.name)])
+    return [Path(file) for folder in folders for name in _CREDENTIALS if os.access(file := f"{folder}/{name}", os.F_OK)]
 
 
 @cached(TTLCache(maxsize=8, ttl=60), lock=threading.Lock())

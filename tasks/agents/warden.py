@@ -12,7 +12,7 @@ import os
 import select
 import sys
 
-PR_CAPBSET_DROP, PR_SET_SECCOMP, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 24, 22, 36, 38
+PR_SET_PDEATHSIG, PR_CAPBSET_DROP, PR_SET_SECCOMP, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 1, 24, 22, 36, 38
 SECCOMP_MODE_FILTER, CAPABILITY_VERSION_3, SYS_LANDLOCK_RESTRICT_SELF = 2, 0x20080522, 446
 GRACE_SECONDS = 0.5
 CANNOT_START = 127
@@ -48,11 +48,16 @@ def confine(ruleset: int, seccomp: bytes) -> None:
 def become(argv: list[str], ruleset: int, seccomp: bytes) -> None:
     try:
         os.setpgid(0, 0)
+        if LINUX:
+            prctl(PR_SET_PDEATHSIG, _signal.SIGKILL)
         for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores these, and a child would inherit that
             _signal.signal(number, _signal.SIG_DFL)
         if ruleset >= 0:
             confine(ruleset, seccomp)
-        os.execvp(argv[0], argv)
+        # Python's own execvp imports a module, and Python's library may be out of reach by now.
+        words = (ctypes.c_char_p * (len(argv) + 1))(*map(os.fsencode, argv))
+        libc.execvp(words[0], words)
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     except OSError as error:
         os.write(2, f"Cannot start {argv[0]}: {error.strerror}\n".encode(errors="replace"))
     finally:

@@ -1,12 +1,13 @@
 """What must hold before any agent is paid. Each refusal is one line with the cause and the fix."""
 
+import os
 import shutil
 
 from forge.errors import NotFound
 from forge.git.command import MINIMUM_VERSION, git
 from forge.snapshots import RepoInfo
 from tasks import access
-from tasks.agents import confinement, roster
+from tasks.agents import confinement, logins, roster
 from tasks.models import Repository
 from tasks.rules.errors import UsageError
 
@@ -74,5 +75,22 @@ def require_commands(repository: Repository) -> None:
             raise UsageError(f"loop.{key} starts with {argv[0]}, which is not on PATH. Install it or correct the name.")
 
 
+def require_login(agent: roster.Agent, also_passed: list[str]) -> str:
+    """Which account pays for the agent. It reads one small file, and starts nothing."""
+    if payer := logins.payer(agent, also_passed):
+        return payer
+    fix = f"Run `spar-web login {logins.login_name(agent)}`"
+    if keys := agent.config.key_variables:
+        table = agent.name.replace("-fallback", ".fallback")
+        if unset := [name for name in keys if name in (*agent.config.env, *also_passed)]:
+            fix += f", or set {unset[0]} where spar-web runs"
+        else:
+            key = next((name for name in keys if os.environ.get(name)), keys[0])
+            fix += f', or pay by key with `env = ["{key}"]` under [agents.{table}]'
+    raise UsageError(f"{agent.name} is not signed in and is passed no key. {fix}.")
+
+
 def require_logins(repository: Repository) -> None:
-    roster.seats(repository.config)
+    for seat in roster.seats(repository.config):
+        for agent in seat:
+            require_login(agent, repository.config.sandbox.env)
