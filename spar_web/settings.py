@@ -79,7 +79,8 @@ LOGGING = {
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
-        "django.request": {"level": "ERROR"},
+        # A 503 from /healthz is an answer, and a poller would fill the log with it.
+        "django.request": {"level": "ERROR", "filters": [lambda record: getattr(record, "status_code", 0) != 503]},
         "django.security.DisallowedHost": {"level": "CRITICAL"},  # the reply says what to set
         "waitress.queue": {"level": "ERROR"},
     },

@@ -7,7 +7,7 @@ import tempfile
 
 os.environ["SPAR_HOME"] = tempfile.mkdtemp(prefix="spar-test-")
 atexit.register(shutil.rmtree, os.environ["SPAR_HOME"], ignore_errors=True)
-for name in ("DATABASE_URL", "REDIS_URL"):
+for name in ("DATABASE_URL", "REDIS_URL", "SPAR_URL"):
     os.environ.pop(name, None)
 
 from spar_web.settings import *  # noqa: E402, F403

@@ -5,7 +5,7 @@ import sys
 import click
 
 from spar_web.cli import agents, demo, repo, runs, service
-from spar_web.cli.base import Commands
+from spar_web.cli.base import Commands, say
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -26,6 +26,11 @@ def manage() -> None:
     from django.core.management import execute_from_command_line
 
     from spar_web.bootstrap import prepare
+    from tasks.rules.errors import UsageError
 
-    prepare()
+    try:
+        prepare()
+    except UsageError as error:
+        say(f"Error: {error}")
+        sys.exit(2)
     execute_from_command_line()

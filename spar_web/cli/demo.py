@@ -46,7 +46,7 @@ def _show(folder: Path, port: int, then_exit: bool) -> int:
         say("The rest is real: the worker, git, the sample's tests and the review loop.")
         say(f"\nWatch it in a browser: {links.sign_in_link()}&next=/runs/1\n")
         run = runs.start(runs.Request(repository))
-        if watch(run):
+        if watch(run, parting=False):
             return 130
         report.print_run(run)
         if not then_exit:

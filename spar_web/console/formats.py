@@ -1,11 +1,15 @@
 """Template filters."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
 
 from django import template
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
+
+from tasks.models import Finding
 
 register = template.Library()
 NOTHING = "\N{EN DASH}"
@@ -16,6 +20,22 @@ _CODE = re.compile(r"`([^`\n]+)`")
 def prose(text: str) -> SafeString:
     """Backticks become code. Nothing else in anyone's text becomes markup, or a link."""
     return mark_safe(_CODE.sub(r"<code>\1</code>", escape(text)))
+
+
+@register.filter
+def paragraphs(text: str) -> list[str]:
+    return text.split("\n\n")
+
+
+@register.filter
+def word(name: str) -> str:
+    return name.replace("followup", "follow-up").replace("_", " ")
+
+
+@register.filter
+def fates(findings: Sequence[Finding]) -> str:
+    counts = Counter(word(finding.status) for finding in findings)
+    return ", ".join(f"{number} {status}" if len(counts) > 1 else status for status, number in counts.items())
 
 
 @register.filter

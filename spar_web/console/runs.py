@@ -39,9 +39,9 @@ def run_page(request: HttpRequest, run_id: int) -> HttpResponse:
     run = get_object_or_404(Run.objects.select_related("repository"), pk=run_id)
     calls = AgentCall.objects.defer("answer").order_by("pk")
     items = standing.items_by_urgency(run).prefetch_related(
-        "findings",
-        Prefetch("calls", calls),
-        Prefetch("events", Event.objects.order_by("pk")),
+        Prefetch("findings", to_attr="all_findings"),
+        Prefetch("calls", calls, to_attr="all_calls"),
+        Prefetch("events", Event.objects.order_by("pk"), to_attr="log"),
     )
     state = request.GET.get("state") if request.GET.get("state") in standing.URGENCY else None
     page = Paginator(items.filter(state=state) if state else items, ITEMS_A_PAGE).get_page(request.GET.get("page"))

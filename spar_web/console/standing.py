@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from django.db.models import Case, Count, Q, QuerySet, Sum, Value, When
 
 from tasks.engine.presence import is_alive
-from tasks.models import AgentCall, Item, Run, Worker
-from tasks.operations.progress import items_of
+from tasks.models import Item, Run, Worker
+from tasks.operations.progress import calls_of, items_of
 from tasks.rules.states import LIVE, State
 
 # What most needs a person comes first.
@@ -66,11 +66,7 @@ def items_by_urgency(run: Run) -> QuerySet[Item]:
 
 
 def spending(run: Run) -> dict[str, float | None]:
-    items = run.items.all()
-    calls = AgentCall.objects.filter(
-        Q(item__in=items) | Q(wave__in=items.values("wave")), started_at__gte=run.created_at
-    )
-    return calls.aggregate(
+    return calls_of(run).aggregate(
         calls=Count("pk"),
         unpriced=Count("pk", filter=Q(cost_usd=None) & ~Q(outcome="running")),
         seconds=Sum("seconds", default=0),

@@ -1,5 +1,6 @@
 """The web server."""
 
+import gc
 import socket
 import threading
 
@@ -16,6 +17,7 @@ def start(listener: socket.socket) -> threading.Thread:
     """Serves until the process ends."""
     application = get_wsgi_application()
     reverse("runs")  # loads the views now, so that the first page does not wait for them
+    gc.freeze()  # a full collection would otherwise walk all of Django in the middle of a page
     server = create_server(
         application,
         sockets=[listener],

@@ -1,0 +1,100 @@
+"""The main job on PostgreSQL and Redis."""
+
+import json
+from contextlib import nullcontext
+
+import psutil
+import pytest
+
+from tests.support.agents import edits, point, responds, reviews, verdicts
+from tests.support.programs import until
+from tests.support.servers import PASSWORD
+from tests.support.up import printed_link, running, service_up, visitor
+
+pytestmark = pytest.mark.usefixtures("on_servers")
+
+
+def states(service):
+    return [item["state"] for item in json.loads(service.cli("status", 1, "--json").stdout)["items"]]
+
+
+def start_held_issue(service, local, agents):
+    service.add(local)
+    local.issue("Change it")
+    agents.on("implement", edits("echo made > a.txt", meanwhile=agents.hold), times=1)
+    watching = service.start("run", service.NAME)
+    return watching, psutil.Process(until(lambda: max([0, *(call.pid for call in agents.seen("implement"))])))
+
+
+@pytest.mark.parametrize("is_up", [True, False], ids=["through up", "in the foreground"])
+def test_a_backlog_is_cleared(service, local, agents, is_up):
+    service.add(local)
+    clean, fixed, declined = (local.issue(f"Change {letter}") for letter in "ABC")
+    agents.on("triage", verdicts({declined: {"worth_doing": False}}))
+    agents.on("review", reviews(point(), point("Another matter", in_scope=False)), number=fixed, round=1)
+    agents.on("respond", responds("echo guard > guard.txt", F1="fixed"))
+    ancestors = []
+    note_ancestors = lambda call: ancestors.extend(parent.pid for parent in psutil.Process(call.pid).parents())  # noqa: E731
+    agents.on("review", reviews(meanwhile=note_ancestors), number=clean)
+
+    with service_up(service) if is_up else nullcontext() as up:
+        items = service.run()
+        if up:
+            assert up.process.pid in ancestors
+            person = visitor()
+            assert "2 approved" in person.get(printed_link(up.log)).text
+            assert "Another matter" in person.get(f"{up.url}/runs/1").text
+            assert "ERROR" not in up.log.read_text()
+
+    assert {number: (item["state"], item["rounds"]) for number, item in items.items()} == {
+        clean: ("approved", 1),
+        fixed: ("approved", 2),
+        declined: ("declined", 0),
+    }
+    assert local.changed(f"issue-{fixed}") == [f"change-{fixed}.txt", "guard.txt"]
+    assert not (service.home / "spar.sqlite3").exists()
+    assert not (service.home / "broker").exists()
+
+
+def test_cancel_ends_the_agent_even_while_redis_is_away(service, local, agents, redis):
+    with service_up(service):
+        watching, agent = start_held_issue(service, local, agents)
+        redis.stop()
+
+        assert "Cancelled 1 item" in service.cli("cancel", 1).stderr
+
+        until(lambda: not running([agent]))
+        assert watching.wait(60) == 0
+        assert states(service) == ["cancelled"]
+
+
+def test_work_outlasts_a_restart_of_redis(service, local, agents, redis):
+    with service_up(service) as up:
+        watching, _agent = start_held_issue(service, local, agents)
+
+        with redis.away():
+            assert up.health() == (503, "broker")
+            agents.released.set()
+            until(lambda: "took no wake-up" in up.log.read_text())
+
+        assert watching.wait(120) == 0
+        assert states(service) == ["approved"]
+        assert len(agents.seen("implement")) == 1
+        assert up.health() == (200, None)
+        assert PASSWORD not in up.log.read_text()
+
+
+def test_work_outlasts_a_restart_of_postgresql(service, local, agents, postgres):
+    with service_up(service) as up:
+        watching, _agent = start_held_issue(service, local, agents)
+        watching.kill()
+
+        with postgres.away():
+            assert up.health() == (503, "database")
+            until(lambda: "heartbeat failed" in up.log.read_text())
+        agents.released.set()
+
+        until(lambda: states(service) == ["approved"])
+        assert len(agents.seen("implement")) == 1
+        assert up.health() == (200, None)
+        assert PASSWORD not in up.log.read_text()
