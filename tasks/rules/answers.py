@@ -132,7 +132,7 @@ A = TypeVar("A", bound=Answer)
 def _extent(text: str, position: int) -> tuple[int, int]:
     """Where the object that starts here stops looking like JSON, and how many of its braces are open there."""
     depth = 0
-    while token := _TOKEN.match(text, position):
+    while (token := _TOKEN.match(text, position)) and not (depth and token[0].strip() == "{"):  # a value follows ":"
         position = token.end()
         if not (depth := depth + {"{": 1, "}": -1}.get(text[position - 1], 0)):
             break

@@ -244,16 +244,20 @@ def parse_config(text: str) -> Config:
     except ValidationError as error:
         raise UsageError(complaint(error)) from error
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"The configuration is not valid TOML: {error}.{_toml_hint(str(error))}") from error
+        raise UsageError(f"The configuration is not valid TOML: {error}.{_toml_hint(str(error), text)}") from error
     except (RecursionError, ValueError) as error:
         raise UsageError("The configuration is nested too deeply, or holds too long a number.") from error
 
 
-def _toml_hint(error: str) -> str:
+def _toml_hint(error: str, text: str) -> str:
+    line = re.search(r"at line (\d+)", error)
+    if line and "\xa0" in text.split("\n")[int(line[1]) - 1]:
+        return " That line has a no-break space, as text copied from a web page often does. Retype it."
     hints = {
         "Invalid value": ' Text needs straight quotation marks ("..."), and true and false are in lower case.',
         "Cannot ": " Give each key and table once.",
         "Unescaped": " Put text with backslashes in single quotation marks.",
+        "Invalid statement": " A line must be a [table], a key = value or a # comment.",
         "Expected '='": " Write each setting as key = value.",
     }
     return next((hint for start, hint in hints.items() if error.startswith(start)), "")

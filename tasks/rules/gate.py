@@ -22,7 +22,7 @@ _VENDOR = (
     r"|openai|ai)(?:[ -](?:code|cli|agent|assist|ai|opus|sonnet|haiku|codex|pro|flash|\d[\w.]*+|\([^()]*\)))*+"
 )
 _ATTRIBUTION = re.compile(
-    rf"(?:co-authored|assisted|generated|signed-off)-by: ?"
+    rf"\W{{0,8}}(?:co-authored|assisted|generated|signed-off)-by: ?"
     rf"(?:{_VENDOR}(?:\[bot\])?(?: <.*>)?|.*<no-?reply@(?:anthropic|openai)\.com>)"
     rf"|[\W_]{{0,8}}(?:generated|written|created|made|built) (?:with|by|using) \[?{_VENDOR}(?:\]\(\S*\))?[\W_]{{0,4}}",
     re.I,

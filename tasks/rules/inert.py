@@ -8,7 +8,7 @@ BREAK = "\u200b"  # a zero-width space: the word reads the same and triggers not
 _REFERENCE = r"(?:[\w./-]{0,200}+[#!]\d|gh-\d|https?://\S{0,300}/(?:issues|pulls?|merge_requests|work_items)/\d)"
 _TRIGGER = re.compile(
     rf"(?<![a-z])(?=(?:clos|fix|resolv|implement|reopen)[a-z]{{0,3}}+(?:[^\w#!]|_)*+(?:issues? +)?{_REFERENCE})\w"
-    r"|\b(?=refs:?\s+#\d|skip-checks:|signed-off-by:)\w|(?<=\*)(?=no_ci\*)\w"
+    r"|(?=refs:?\s+#\d|skip-checks:|signed-off-by:)\w|(?<=\*)(?=no_ci\*)\w"
     r"|\[(?=skip[ _-][\w -]{1,20}\]|[\w-]{1,20}[ _-]skip\]|no[ _-]ci\])"
     r"|^[\[(]?(?=wip\b|draft(?:[:\])]| -|$)|(?:fixup|squash|amend)!)\w"
     rf"|^(?={_REFERENCE})",  # the field before this one may have ended in a closing keyword

@@ -5,7 +5,12 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.common.utils import normalizeReference
+from markdown_it.rules_block import StateBlock
+from markdown_it.token import Token
 
+MAX_NESTING = 50
+MAX_OPEN_LINES = 20_000
+TANGLED = "(The rest is left out: it is nested too deeply to tell what a reader would see.)"
 # Control characters and Unicode's default-ignorable ones: a model reads them and a person does not.
 # A joiner between two letters of an Arabic or Indic script is spelling, and stays.
 _INVISIBLE = re.compile(
@@ -14,7 +19,6 @@ _INVISIBLE = re.compile(
     "\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
     "|(?<![\u0620-\u0dff])[\u200c\u200d]|[\u200c\u200d](?![\u0620-\u0dff])"
 )
-_BLOCKS = MarkdownIt("commonmark").disable("inline")
 # In a block of HTML a browser's rules hold: nothing escapes, and whatever is left open hides all that follows.
 _IN_HTML = re.compile(
     r"""<!--(?:-?>|.*?(?:-->|\Z))|(?P<tag></?[A-Za-z](?:=\s*+"[^"]*+"?|=\s*+'[^']*+'?|[^>])*+>?)|<[!?/][^>]*+>?""",
@@ -39,6 +43,23 @@ _FENCE_REMARK = re.compile(r"((?:```|~~~)[`~]*+ *+[\w+#.-]{0,30}).*")
 
 def visible_characters(text: str) -> str:
     return _INVISIBLE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def _limit_lookahead(state: StateBlock, line: int, end: int, asking: bool) -> bool:
+    """Ends a quotation or a link definition early where markdown-it would take quadratic time to find its end."""
+    state.env["lookahead"] -= asking
+    if spent := asking and (state.env["lookahead"] < 0 or line - state.line > MAX_OPEN_LINES):
+        state.env.setdefault("tangled", state.line)
+    return bool(spent)
+
+
+_BLOCKS = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING}).disable("inline")
+_BLOCKS.block.ruler.before("paragraph", "limit_lookahead", _limit_lookahead, {"alt": ["blockquote", "reference"]})
+
+
+def _blocks(source: str) -> tuple[list[Token], dict[str, Any]]:
+    found: dict[str, Any] = {"lookahead": 10_000 + 3 * source.count("\n")}
+    return _BLOCKS.parse(source, found), found
 
 
 def _bare(tag: str | None) -> str:
@@ -84,13 +105,15 @@ def visible_text(source: str) -> str:
     Link definitions go too, and each address that is used moves to its first use.
     """
     source = visible_characters(source)
-    found: dict[str, Any] = {}
-    tokens, lines = _BLOCKS.parse(source, found), source.split("\n")
+    (tokens, found), lines = _blocks(source), source.split("\n")
     definitions = found.get("references", {})
     addresses = {label: definition["href"] for label, definition in definitions.items()}
     hidden = [range(*definition["map"]) for definition in (*definitions.values(), *found.get("duplicate_refs", ()))]
     for token in tokens:
         first, end = token.map or (0, 0)
+        if token.level >= MAX_NESTING - 1 or first >= found.get("tangled", len(lines)):
+            lines[first:] = [TANGLED]
+            break
         shown = text = token.content.strip()
         if token.type == "fence":
             lines[first] = _FENCE_REMARK.sub(r"\1", lines[first])
@@ -111,7 +134,7 @@ def visible_text(source: str) -> str:
 
 def open_checkboxes(source: str) -> list[str]:
     """The unticked task-list entries, leaving out those in code and quotations."""
-    tokens, quote_depth, entries = _BLOCKS.parse(source), 0, []
+    tokens, quote_depth, entries = _blocks(source)[0], 0, []
     for index, token in enumerate(tokens):
         if token.type.startswith("blockquote"):
             quote_depth += token.nesting

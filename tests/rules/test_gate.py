@@ -140,7 +140,8 @@ def test_ordinary_prose_and_code_spans_are_left_byte_for_byte(text):
 
 @given(awkward.map(lambda text: re.sub("`|//|www", "", text)[:100]))
 def test_outside_code_and_addresses_a_field_renders_as_the_very_words_that_a_title_would_hold(text):
-    assert reads_as(gate(max_title_chars=0).summary(text)) == gate(max_title_chars=0).title(text).replace("\u200b", "")
+    plain = gate(max_title_chars=0, ban_ai_attribution=False)
+    assert reads_as(plain.summary(text)) == plain.title(text).replace("\u200b", "")
 
 
 @pytest.mark.parametrize("address", ["http://e.test/", "www.e.test/"])

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from tasks.rules.markdown import open_checkboxes, visible_characters, visible_text
+from tasks.rules.markdown import TANGLED, open_checkboxes, visible_characters, visible_text
 
 
 @pytest.mark.parametrize(
@@ -60,6 +60,14 @@ def test_markup_left_open_in_html_hides_all_that_follows(opening):
 )
 def test_visible_text_and_code_stay_as_written(text):
     assert visible_text(text) == visible_text(text.replace("\n", "\r\n")) == text
+
+
+@pytest.mark.parametrize("tangle", [">" * 60, "- " * 30, "> # a\nb\n" * 300 + "> a"], ids=["quotes", "lists", "lazy"])
+def test_text_too_tangled_to_parse_is_left_out_and_says_so(tangle):
+    shown = visible_text(f"Before\n\n{tangle} <!-- HIDDEN\nHIDDEN -->")
+    assert "HIDDEN" not in shown
+    assert shown.startswith("Before")
+    assert shown.endswith(TANGLED)
 
 
 def test_a_reference_link_keeps_its_address():
