@@ -61,6 +61,8 @@ class Local:
         return login == OPERATOR
 
     def open_issues(self) -> Iterator[IssueSummary]:
+        for pull in self._records.where("pull", state="open"):
+            self._observe(pull)  # merging one by hand closes its issue
         return (_summary(record) for record in self._records.where("issue", state="open"))
 
     def issues(self, numbers: Sequence[int]) -> dict[int, Issue]:
@@ -120,16 +122,20 @@ class Local:
 
     def advance(self, branch: str, commit: str) -> None:
         """Fast-forwards `branch`. Where it is checked out its files move too, and that checkout must be clean."""
-        ref = f"refs/heads/{branch}"
-        for entry in self._git("worktree", "list", "--porcelain", "-z").split("\0\0"):
-            lines = entry.split("\0")
-            if f"branch {ref}" in lines:
-                checkout = ("-C", lines[0].removeprefix("worktree "))
-                if git(*checkout, "--no-optional-locks", "status", "--porcelain", "-uno", operator_config=True).text:
-                    raise Refused(f"{checkout[1]} has uncommitted changes on {branch}. Commit or stash them.", 409)
-                git(*checkout, "merge", "--ff-only", "--no-overwrite-ignore", commit, operator_config=True)
-                return
-        git("-C", self._folder, "fetch", "--no-write-fetch-head", ".", f"{commit}:{ref}", operator_config=True)
+        if checkout := self._checkout_of(branch):
+            if git("-C", checkout, "--no-optional-locks", "status", "--porcelain", "-uno", operator_config=True).text:
+                raise Refused(f"{checkout} has uncommitted changes on {branch}. Commit or stash them.", 409)
+            # Spelled out, because the branch's own merge options would otherwise apply.
+            move = ["merge", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", commit]
+        else:
+            options = ["--no-write-fetch-head", "--no-tags", "--no-recurse-submodules"]
+            move = ["fetch", *options, ".", f"{commit}:refs/heads/{branch}"]
+        if (output := git("-C", checkout or self._folder, *move, ok=None, operator_config=True)).status:
+            raise Refused(f"{branch} cannot be fast-forwarded: {output.complaint}", 409)
+
+    def _checkout_of(self, branch: str) -> str:
+        entries = (entry.split("\0") for entry in self._git("worktree", "list", "--porcelain", "-z").split("\0\0"))
+        return next((e[0].removeprefix("worktree ") for e in entries if f"branch refs/heads/{branch}" in e), "")
 
     def _observe(self, record: Record) -> PullRequest:
         """Brings an open record in line with what a person did to its branch: moved, merged or deleted it."""
@@ -138,7 +144,8 @@ class Local:
         tip = self._tip(record["branch"])
         head = tip or record["head"]
         state: PullState = "open" if tip else "closed"
-        if not self._git("rev-list", "--ignore-missing", "-1", head, f"^refs/heads/{record['base']}", "--"):
+        is_in_base = ("-C", self._folder, "merge-base", "--is-ancestor", head, f"refs/heads/{record['base']}")
+        if not git(*is_in_base, ok=None, operator_config=True).status:  # it fails too where either is gone
             state = "merged"
             for issue in self._records.get("issue", sorted(claimed_issues(record["body"], closing_only=True))):
                 self._set("issue", issue["number"], state="closed")

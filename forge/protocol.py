@@ -38,7 +38,7 @@ class Forge(Protocol):
     def open_pull(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> PullRequest: ...
 
     def find_pull(self, branch: str, base: str) -> PullRequest | None:
-        """The pull request from this repository's `branch` into `base`, in any state."""
+        """The pull request from this repository's `branch` into `base`: the open one, else the newest."""
 
     def pull(self, number: int) -> PullRequest: ...
 

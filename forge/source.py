@@ -1,9 +1,10 @@
 """Turns what a person typed for a repository into a forge and an address."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from forge.errors import ForgeError
 
@@ -11,6 +12,7 @@ KINDS = ("github", "gitea", "local")
 KNOWN_HOSTS = {"github.com": "github", "codeberg.org": "gitea", "gitea.com": "gitea"}
 
 _NAME = r"(?!\.+(?:/|$))[\w.-]+"
+_PAGE = re.compile(r"^((?:/[^/]+){2,}?)/(?:issues|pulls?)(?:/\d+)?$")
 _SCP_STYLE = re.compile(r"[\w.-]+@([\w.-]+):/?(.+)")
 
 
@@ -31,19 +33,21 @@ def split_url(url: str) -> tuple[str, str]:
 
 
 def parse_source(text: str, kind: str | None = None) -> Source:
-    text = text.strip()
+    text = text.lstrip("\ufeff").strip()
     if kind and kind not in KINDS:
         raise ForgeError(f"There is no {kind} adapter. Use one of: {', '.join(KINDS)}.")
-    folder = Path(text.removeprefix("file://")).expanduser()
-    if kind == "local" or (not kind and text and folder.is_dir()):
-        if not folder.is_dir():
-            raise ForgeError(f"{folder} is not a folder. Give the path of a git repository.")
-        return Source("local", str(folder.resolve()))
+    folder = unquote(text.removeprefix("file://")) if text.startswith("file://") else text
+    if kind in (None, "local") and folder:
+        with suppress(OSError, RuntimeError, ValueError):  # text that cannot even be a path
+            if (path := Path(folder).expanduser()).is_dir():
+                return Source("local", str(path.resolve()))
+    if kind == "local":
+        raise ForgeError("That is not a folder. Give the path of a git repository.")
     if re.fullmatch(rf"[A-Za-z0-9][\w-]*/{_NAME}", text) and kind in (None, "github"):
         text = f"https://github.com/{text}"
     elif scp := _SCP_STYLE.fullmatch(text):
         text = f"https://{scp[1]}/{scp[2]}"
-    elif text.lower().partition("/")[0] in KNOWN_HOSTS:
+    elif text.lower().partition("/")[0].removeprefix("www.") in KNOWN_HOSTS:
         text = f"https://{text}"
     return _from_url(text, kind)
 
@@ -55,19 +59,22 @@ def _from_url(text: str, kind: str | None) -> Source:
         host, port = (parts.hostname or "").removeprefix("www."), parts.port
     except ValueError:
         raise unusable from None
-    scheme, netloc = parts.scheme, host if host in KNOWN_HOSTS and not port else parts.netloc.lower()
+    scheme, netloc = parts.scheme, host if host in KNOWN_HOSTS and port in (None, 80, 443) else parts.netloc.lower()
     if scheme == "ssh":
+        host = "github.com" if host == "ssh.github.com" else host
         scheme, netloc = "https", host
-    elif parts.username or parts.password:
+    elif "@" in parts.netloc:
         raise ForgeError("The URL holds credentials. Take them out, and name the token's variable with --token-env.")
-    path = parts.path.rstrip("/").removesuffix(".git")
-    if host in KNOWN_HOSTS:
-        path = "/".join(path.split("/")[:3])  # so that the address of any of its pages will do
-    if scheme not in ("http", "https") or not host or not re.fullmatch(rf"(/{_NAME}){{2,}}", path):
+    kind = kind or KNOWN_HOSTS.get(host) or ("github" if host.endswith(".ghe.com") else None)
+    # The address of one of its pages will do. Only a Gitea of one's own can live under a path.
+    path = parts.path.rstrip("/")
+    path = "/".join(path.split("/")[:3]) if kind == "github" or host in KNOWN_HOSTS else _PAGE.sub(r"\1", path)
+    path = path.removesuffix(".git")
+    is_web = scheme in ("http", "https") and host and re.fullmatch(r"[\w.:\[\]-]+", netloc)
+    if not is_web or not re.fullmatch(rf"(/{_NAME}){{2,}}", path):
         raise unusable
     if host in KNOWN_HOSTS:
         scheme = "https"
-    kind = kind or KNOWN_HOSTS.get(host) or ("github" if host.endswith(".ghe.com") else None)
     if not kind:
         raise ForgeError(f"Cannot tell what {host} runs. Add --forge github or --forge gitea.")
     return Source(kind, f"{scheme}://{netloc}{path}.git")

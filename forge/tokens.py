@@ -1,9 +1,10 @@
 """Where a forge's token comes from. Only the name of its variable is ever stored."""
 
 import os
-import shutil
+import re
 import subprocess
 import threading
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from cachetools import TTLCache, cached
@@ -12,6 +13,9 @@ from forge.errors import Outage
 from forge.source import Source
 
 DEFAULT_VARIABLES = {"github": ("GITHUB_TOKEN", "GH_TOKEN"), "gitea": ("GITEA_TOKEN", "FORGEJO_TOKEN")}
+GH_SECONDS = 30
+
+_TOKEN = re.compile(r"[!-~]+")
 
 
 def find_token(source: Source, variable: str = "") -> str:
@@ -20,7 +24,7 @@ def find_token(source: Source, variable: str = "") -> str:
     names = (variable,) if variable else DEFAULT_VARIABLES[source.kind]
     for name in names:
         if token := os.environ.get(name, "").strip():
-            if not (token.isascii() and token.isprintable()) or " " in token:
+            if not _TOKEN.fullmatch(token):
                 raise Outage(f"{name} does not hold a token: it has spaces or unusual characters in it.", "login")
             return token
     if source.kind == "github" and not variable:
@@ -30,10 +34,11 @@ def find_token(source: Source, variable: str = "") -> str:
 
 @cached(TTLCache(maxsize=32, ttl=60), lock=threading.Lock())
 def _ask_gh(host: str) -> str:
-    if gh := shutil.which("gh"):
-        done = subprocess.run([gh, "auth", "token", "--hostname", host], capture_output=True, text=True, timeout=30)
-        if done.returncode == 0 and done.stdout.strip():
-            return done.stdout.strip()
+    with suppress(OSError, subprocess.SubprocessError):
+        argv = ["gh", "auth", "token", "--hostname", host]
+        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=GH_SECONDS)
+        if _TOKEN.fullmatch(token := done.stdout.decode(errors="replace").strip()):
+            return token
     raise Outage(
         f"There is no token for {host}: set GITHUB_TOKEN where spar-web runs, or run `gh auth login`.", "login"
     )

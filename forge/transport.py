@@ -2,12 +2,13 @@
 
 import threading
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from http.cookiejar import DefaultCookiePolicy
 from typing import Any
-from urllib.parse import urlencode, urljoin, urlsplit
+from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
 
 import requests
 from cachetools import LRUCache
@@ -19,8 +20,10 @@ from forge.errors import ForgeError, NotFound, Outage, Refused
 TIMEOUT = (10, 60)
 MAX_REDIRECTS = 5
 MAX_PAGES = 2000
+DEFAULT_PAGE_SIZE = 30
 CACHE_BYTES = 16 * 2**20
 UNSTATED_RATE_WAIT = timedelta(minutes=1)
+MAX_RATE_WAIT = timedelta(minutes=61)  # allowances are hourly
 
 Params = Mapping[str, str | int]
 
@@ -64,7 +67,9 @@ class Transport:
         """Every entry of a list, following `Link` headers."""
         reply = self.read(path, params)
         for _ in range(MAX_PAGES):
-            yield from reply.data or ()
+            if not isinstance(reply.data, list):
+                raise Outage(f"{self._origin.netloc} answered with something other than a list.")
+            yield from reply.data
             if not reply.next_page:
                 return
             reply = self.read(reply.next_page)
@@ -79,7 +84,7 @@ class Transport:
         if known and response.status_code == 304:
             return known
         reply = self._decode(response)
-        if "ETag" in reply.headers and reply.size < CACHE_BYTES:
+        if "ETag" in reply.headers and reply.size < CACHE_BYTES and not _is_full_last_page(url, reply):
             with self._cache_lock:
                 self._cache[url] = reply
         return reply
@@ -104,7 +109,10 @@ class Transport:
 
     def rate_limited(self, headers: Mapping[str, str]) -> Outage:
         """Holds back every thread's requests until the time that `headers` give."""
-        self._limited_until = _reset_time(headers)
+        now = datetime.now(UTC)
+        wait = _stated_wait(headers, now)
+        until = now + (min(wait, MAX_RATE_WAIT) if wait > timedelta() else UNSTATED_RATE_WAIT)
+        self._limited_until = max(self._limited_until, until)
         return self._rate_outage()
 
     def _rate_outage(self) -> Outage:
@@ -140,6 +148,8 @@ class Transport:
                 raise Outage(f"No answer from {self._origin.netloc} ({type(error).__name__}).") from error
             if not response.is_redirect:
                 return response
+            if response.status_code == 303 and method != "GET":
+                raise Outage(f"{self._origin.netloc} answered a write with a redirect to another page.")
             url = urljoin(url, response.headers["Location"])
             if urlsplit(url)[:2] != self._origin[:2]:
                 target = urlsplit(url)
@@ -153,14 +163,14 @@ class Transport:
         if response.status_code >= 300:
             raise self._failure(response)
         try:
-            data = response.json() if response.content else None
+            data = response.json() if response.content or response.request.method == "GET" else None
         except requests.JSONDecodeError as error:
             raise Outage(f"{self._origin.netloc} answered with something other than JSON.") from error
         return Reply(data, response.headers, response.links.get("next", {}).get("url"), len(response.content))
 
     def _failure(self, response: requests.Response) -> Exception:
         status, headers, host = response.status_code, response.headers, self._origin.netloc
-        said = _complaint(response)
+        said = _complaint(response).replace(self._authorization.split()[-1], "[token]")[:500]
         spent = "Retry-After" in headers or headers.get("X-RateLimit-Remaining") == "0" or "rate limit" in said.lower()
         if status == 429 or (status == 403 and spent):
             return self.rate_limited(headers)
@@ -181,16 +191,21 @@ def _complaint(response: requests.Response) -> str:
         text = " ".join([data.get("message", ""), *details])
     except (ValueError, AttributeError, TypeError):
         text = response.reason
-    return " ".join(text.split())[:500]
+    return " ".join(text.split())
 
 
-def _reset_time(headers: Mapping[str, str]) -> datetime:
-    now = datetime.now(UTC)
-    try:
+def _is_full_last_page(url: str, reply: Reply) -> bool:
+    """Such a page can gain a successor while its ETag stays the same."""
+    query = dict(parse_qsl(urlsplit(url).query))
+    size = int(query.get("per_page") or query.get("limit") or DEFAULT_PAGE_SIZE)
+    return isinstance(reply.data, list) and len(reply.data) >= size and not reply.next_page
+
+
+def _stated_wait(headers: Mapping[str, str], now: datetime) -> timedelta:
+    """Zero where the headers state none."""
+    with suppress(KeyError, ValueError, OverflowError):
         if after := headers.get("Retry-After"):
-            return now + timedelta(seconds=int(after)) if after.isdigit() else parsedate_to_datetime(after).astimezone()
+            return timedelta(seconds=int(after)) if after.isdigit() else parsedate_to_datetime(after).astimezone() - now
         if headers.get("X-RateLimit-Remaining") == "0":
-            return datetime.fromtimestamp(int(headers["X-RateLimit-Reset"]), UTC)
-    except (KeyError, ValueError, OverflowError):
-        pass
-    return now + UNSTATED_RATE_WAIT
+            return datetime.fromtimestamp(int(headers["X-RateLimit-Reset"]), UTC) - now
+    return timedelta()

@@ -19,8 +19,12 @@ ALWAYS = {"core.hooksPath": os.devnull, "core.fsmonitor": "false", "gc.auto": "0
 STRAY_VARIABLES = (
     "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE",
     "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_CONFIG_PARAMETERS", "GIT_EXTERNAL_DIFF", "GIT_CURL_VERBOSE", "GIT_TRACE",
-    "GIT_TRACE_CURL", "GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE",
+    "GIT_TRACE_CURL", "GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE", "GIT_LFS_SKIP_SMUDGE", "GIT_LITERAL_PATHSPECS",
 )  # fmt: skip
+# No prompt of any kind, and no trace that lists settings. These outrank the operator's configuration.
+QUIET = {
+    "GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "GIT_TRACE2": "0", "GIT_TRACE2_EVENT": "0", "GIT_TRACE2_PERF": "0",
+}  # fmt: skip
 
 
 class GitError(ForgeError):
@@ -69,7 +73,7 @@ def git(
     """
     settings = {**ALWAYS, **(config or {})}
     # Settings travel in the environment, which keeps a token out of argv and off the disk.
-    variables = {"GIT_TERMINAL_PROMPT": "0", "GIT_CONFIG_COUNT": str(len(settings)), **(env or {})}
+    variables = {**QUIET, "GIT_CONFIG_COUNT": str(len(settings)), **(env or {})}
     for index, (key, value) in enumerate(settings.items()):
         variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
     if not operator_config:
@@ -94,8 +98,11 @@ def git(
         except GitCommandNotFound as error:
             raise GitError("git is not installed. Install git 2.38 or later.") from error
     output = Output(status, raw, errors)
+    # Neither of these is an answer, even to a caller who accepts any status.
+    if status < 0:
+        raise Outage(f"git was interrupted by signal {-status}.")
+    if status and "no space left on device" in errors.lower():
+        raise Outage("The disk is full.", "disk")
     if ok is not None and status not in ok:
-        if "No space left on device" in errors:
-            raise Outage("The disk is full.", "disk")
         raise GitError(output.complaint or f"git ended with status {status}.")
     return output

@@ -16,6 +16,10 @@ from forge.git.command import GitError, Output, git
 from forge.git.remote import Remote
 
 _LOGIN_TROUBLE = re.compile(r"Authentication failed|could not read Username|returned error: 40[13]")
+_PASSING_TROUBLE = re.compile(
+    r"returned error: (429|5)|not resolve|[Ff]ailed to connect|timed out|Empty reply|reset by"
+)
+_LOST_LARGE_FILE = re.compile(r"missing object|\[404\]")
 _DIFF = ("diff", "--no-ext-diff", "--no-textconv", "--no-color")
 
 
@@ -64,7 +68,8 @@ class Mirror:
 
     def fetch(self, branch: str) -> str:
         """The tip of the remote's branch as it is now. Callers that queue up behind one fetch share the next."""
-        asked, ref = time.time(), f"refs/remotes/origin/{branch}"
+        # One flat name, so that `a/b` can be fetched where `a` once was.
+        asked, ref = time.time(), f"refs/remotes/origin/{branch.replace('%', '%25').replace('/', '%2F')}"
         receipt = self.path / f"fetched-{hashlib.sha256(branch.encode()).hexdigest()[:16]}"
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self._lock():
@@ -74,6 +79,7 @@ class Mirror:
             if tip and asked <= float(began) <= time.time():
                 return tip
             started = time.time()
+            (self.path / f"{ref}.lock").unlink(missing_ok=True)  # left by a fetch that was killed
             output = self._fetch(f"+refs/heads/{branch}:{ref}")
             if "couldn't find remote ref" in output.errors:
                 raise NotFound(f"{self.remote.url} has no branch {branch}.")
@@ -93,6 +99,8 @@ class Mirror:
             if output.status:
                 output = self._fetch(f"+refs/heads/*:{space}/heads/*", f"+refs/tags/*:{space}/tags/*")
         if not self.has(commit):
+            if _PASSING_TROUBLE.search(output.errors):
+                raise self._trouble(output)
             raise ForgeError(
                 f"Cannot fetch commit {commit[:10]} of the submodule at {self.remote.url}. {output.complaint}"
             )
@@ -100,7 +108,12 @@ class Mirror:
     def fetch_large_files(self, commit: str) -> None:
         if not shutil.which("git-lfs"):
             raise ForgeError("This repository uses Git LFS. Install git-lfs where spar-web runs.")
-        if (output := self._online("lfs", "fetch", "origin", commit)).status:
+        self._transfer_large_files("fetch", commit)
+
+    def _transfer_large_files(self, direction: str, commit: str) -> None:
+        if (output := self._online("lfs", direction, "origin", commit)).status:
+            if _LOST_LARGE_FILE.search(output.errors + output.text):
+                raise ForgeError(f"A large file of commit {commit[:10]} is missing from Git LFS: {output.complaint}")
             raise self._trouble(output)
 
     def remote_branches(self, *patterns: str) -> dict[str, str]:
@@ -118,8 +131,8 @@ class Mirror:
         """Moves the remote's branch to `commit` if it is still at `expected` ("" for absent). False if it is not."""
         if expected and not self.is_ancestor(expected, commit):
             raise GitError(f"Pushing {commit[:10]} would drop commits from {branch}.")
-        if large_files and (sent := self._online("lfs", "push", "origin", commit)).status:
-            raise self._trouble(sent)
+        if large_files:
+            self._transfer_large_files("push", commit)
         ref = f"refs/heads/{branch}"
         options = ("--porcelain", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
         output = self._online("push", *options, f"--force-with-lease={ref}:{expected}", "origin", f"{commit}:{ref}")
@@ -130,6 +143,9 @@ class Mirror:
         if refusal := re.search(r"\[remote rejected\] \((.*)\)", output.text):
             if "currently checked out" in refusal[1]:
                 raise Outage(f"{branch} is checked out in {self.remote.url}. Switch to another branch there.")
+            # The server refuses in its own words when somebody gets in while the push is under way.
+            if (tip := self.remote_branches(branch).get(branch, "")) != expected:
+                return tip == commit
             raise GitError(f"The push to {branch} was refused: {refusal[1]}. {output.complaint}")
         raise self._trouble(output)
 

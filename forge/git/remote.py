@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from urllib.parse import urljoin, urlsplit
 
 from forge.errors import ForgeError
@@ -32,7 +33,7 @@ class Remote:
             url,
             {
                 f"http.{scheme}://{host}/.extraHeader": f"Authorization: {basic_authorization(token)}",
-                "http.followRedirects": "false",  # git would take the header along to the new host
+                f"http.{scheme}://{host}/.followRedirects": "false",  # git would take the header to the new host
                 "http.lowSpeedLimit": "1",
                 "http.lowSpeedTime": "300",
                 "credential.helper": "",
@@ -48,6 +49,11 @@ class Remote:
     def config(self) -> dict[str, str]:
         """Git settings under which `origin` is this remote."""
         return {**self.settings, "remote.origin.url": self.url, "protocol.ext.allow": "never"}
+
+    def submodule_checkout(self, path: str) -> "Remote | None":
+        """A folder's own copy of a submodule. It needs no network, and has the commits that were never pushed."""
+        folder = Path(self.url, path)
+        return replace(self, url=str(folder)) if folder.is_absolute() and (folder / ".git").exists() else None
 
     def for_submodule(self, url: str) -> "Remote":
         """The token's header is tied to this remote's host, so a submodule elsewhere never sees it."""

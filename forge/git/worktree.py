@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 from forge.errors import ForgeError
@@ -65,6 +66,7 @@ class Worktree:
 
     def _git(self, *args: str, stdin: bytes | None = None) -> Output:
         config = {"core.bare": "false", "core.excludesFile": str(self._excludes), "core.protectHFS": "true"}
+        config["core.attributesFile"] = os.devnull
         if self.mirror.uses_large_files(self.base):
             config |= _LFS_FILTER | _LFS_OFFLINE
         env = {"GIT_DIR": str(self.mirror.path), "GIT_WORK_TREE": str(self.path), "GIT_INDEX_FILE": str(self._index)}
@@ -81,11 +83,12 @@ class Worktree:
         self._index.with_suffix(".lock").unlink(missing_ok=True)  # left by a step that was killed
         if is_new:
             self._excludes.write_text("".join(f"{pattern}\n" for pattern in LITTER))
-            if self.mirror.uses_large_files(self.base):
-                self.mirror.fetch_large_files(commit)
-        self._git("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
-        if not is_new:
-            self._git("clean", "-ffdq")
+        if self.mirror.uses_large_files(self.base):
+            self.mirror.fetch_large_files(commit)
+        check_out = ("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
+        self._git(*check_out)
+        if not is_new and self._git("clean", "-ffd").raw:
+            self._git(*check_out)  # files that seemed in place may have been seen through a link that is now gone
         self._reset_submodules(commit)
         self._lay_out_private_git(commit)
         self._clean_at.write_text(commit)
@@ -95,12 +98,41 @@ class Worktree:
         if urls and self._depth >= MAX_SUBMODULE_DEPTH:
             raise ForgeError(f"Submodules are nested more than {MAX_SUBMODULE_DEPTH} deep.")
         for path, pinned in self.mirror.gitlinks(commit, list(urls)).items() if urls else ():
-            source = Mirror(self.mirror.path, self.mirror.remote.for_submodule(urls[path]))
-            source.fetch_commit(pinned)
-            notes = self.root / "modules" / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
-            module = Worktree(source, notes, pinned, self.path / path, self._depth + 1)
+            source = self._fetch_submodule(path, urls[path], pinned)
+            self._make_real_folder(path)
+            module = self._submodule(source, path, pinned)
             module.touch()
             module.reset(pinned)
+
+    def _submodule(self, source: Mirror, path: str, commit: str) -> "Worktree":
+        notes = self.root / "modules" / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+        return Worktree(source, notes, commit, self.path / path, self._depth + 1)
+
+    def submodule_edits(self, commit: str) -> list[str]:
+        """Files of `commit`'s submodules that have been edited. No commit can hold them, and `reset` undoes them."""
+        paths, edited = list(self.mirror.submodule_urls(self.base)), []
+        for path, pinned in self.mirror.gitlinks(commit, paths).items() if paths else ():
+            module = self._submodule(self.mirror, path, pinned)
+            if module.exists and self._is_reached_directly(Path(path)):
+                inside = module._git("ls-files", "-z", "--modified").paths + module.submodule_edits(pinned)
+                edited += [f"{path}/{name}" for name in inside]
+        return edited
+
+    def _fetch_submodule(self, path: str, url: str, commit: str) -> Mirror:
+        if nearby := self.mirror.remote.submodule_checkout(path):
+            with suppress(ForgeError):  # it may be out of date
+                (source := Mirror(self.mirror.path, nearby)).fetch_commit(commit)
+                return source
+        (source := Mirror(self.mirror.path, self.mirror.remote.for_submodule(url))).fetch_commit(commit)
+        return source
+
+    def _make_real_folder(self, path: str) -> None:
+        """An ignored link outlives `git clean`, and a submodule must not be written through it."""
+        folder = self.path
+        for name in Path(path).parts:
+            if (folder := folder / name).is_symlink():
+                folder.unlink()
+            folder.mkdir(exist_ok=True)
 
     def _lay_out_private_git(self, commit: str) -> None:
         private = self.path / ".git"
@@ -137,34 +169,44 @@ class Worktree:
         `git add` and `git status` would run git inside a nested repository, under settings that an agent wrote.
         """
         listed = self._git("ls-files", "-z", "--modified", "--others", "--exclude-standard").paths
-        if nested := [path for path in listed if path.endswith("/") and os.path.lexists(self.path / path / ".git")]:
-            for path in nested:
+        nested = {path for path in listed if self._is_repository(path)}
+        staged = self._git("ls-files", "-z", "--stage").paths if nested else ()
+        submodules = {entry.partition("\t")[2] for entry in staged if entry.startswith("160000 ")}
+        if strays := nested - submodules:
+            for path in strays:
                 remove(self.path / path / ".git")  # so that its files count as files
             return self.changes()
-        # What is left with a .git of its own is a submodule, whose commit an agent may not move.
-        return [path for path in listed if not self._is_submodule(path)]
+        return [path for path in listed if path not in nested]  # an agent may not move a submodule
 
-    def _is_submodule(self, path: str) -> bool:
-        return not (self.path / path).is_symlink() and os.path.lexists(self.path / path / ".git")
+    def _is_repository(self, path: str) -> bool:
+        return os.path.lexists(self.path / path / ".git") and self._is_reached_directly(Path(path))
+
+    def _is_reached_directly(self, path: Path) -> bool:
+        """Whether `path` involves no link."""
+        full = self.path.resolve() / path
+        return Path(os.path.realpath(full)) == full
 
     def regular_file(self, path: str) -> Path | None:
         """Where `path` is, unless it is gone or a link leads there."""
         file = self.path.resolve() / path
-        return file if Path(os.path.realpath(file)) == file and file.is_file() else None
+        return file if self._is_reached_directly(Path(path)) and file.is_file() else None
 
     def stage(self, paths: list[str]) -> str:
         """Takes `paths` in as they are now, and returns the resulting tree."""
         self._index.with_suffix(".lock").unlink(missing_ok=True)
-        root = self.path.resolve()
-        # Git will not look at a path whose folder has become a link, not even to see that it is gone.
-        behind_links = {path for path in paths if Path(os.path.realpath((root / path).parent)) != (root / path).parent}
+        # Git will not look at a path that is now behind a link, or is a folder or a pipe, even to see that it is gone.
+        gone = {path for path in paths if not self._can_be_staged(path)}
         for options, batch in (
-            (("--force-remove",), list(behind_links)),
-            (("--add", "--remove", "--replace"), [path for path in paths if path not in behind_links]),
+            (("--force-remove",), list(gone)),
+            (("--add", "--remove", "--replace"), [path for path in paths if path not in gone]),
         ):
             if batch:
                 self._git("update-index", *options, "-z", "--stdin", stdin=b"\0".join(map(os.fsencode, batch)) + b"\0")
         return self._git("write-tree").text
+
+    def _can_be_staged(self, path: str) -> bool:
+        file = self.path / path
+        return self._is_reached_directly(Path(path).parent) and (file.is_symlink() or file.is_file())
 
     def remove(self) -> None:
         remove(self.root)

@@ -1,17 +1,17 @@
-"""Gitea and Forgejo."""
+"""The REST API that Gitea and Forgejo share."""
 
 import re
-import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import datetime, timedelta
+from itertools import takewhile
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from cachetools import TTLCache, cachedmethod
-
-from forge.errors import NotFound
+from forge.errors import NotFound, Outage
 from forge.git.remote import Remote
+from forge.gitea.access import Access
 from forge.references import claimed_issues
 from forge.snapshots import Account, Comment, Issue, IssueSummary, Labelling, PullRequest, RepoInfo, Thread
 from forge.source import split_url
@@ -29,8 +29,7 @@ class Gitea:
         self._site, slug = split_url(url)
         self._http = Transport(f"{self._site}/api/v1", f"token {token}")
         self._repo = f"/repos/{slug}"
-        self._access: TTLCache[Any, Any] = TTLCache(maxsize=1, ttl=60)
-        self._access_lock = threading.Lock()
+        self._access = Access(self._http, slug)
         self.remote = Remote.with_token(url, token)
 
     def describe(self) -> RepoInfo:
@@ -43,16 +42,11 @@ class Gitea:
             archived=repo["archived"],
             has_issues=repo["has_issues"] and not repo.get("external_tracker"),
             account=Account(user["login"], user["full_name"] or user["login"], email),
-            caveats=CAVEATS,
+            caveats=(*CAVEATS, *self._access.caveats()),
         )
 
     def can_write(self, login: str) -> bool:
-        return login.casefold() in self._writers()
-
-    @cachedmethod(lambda self: self._access, lock=lambda self: self._access_lock)
-    def _writers(self) -> frozenset[str]:
-        # Only an administrator may ask for another person's permission; anyone may ask who can be assigned.
-        return frozenset(user["login"].casefold() for user in self._http.pages(f"{self._repo}/assignees"))
+        return self._access.can_write(login)
 
     def open_issues(self) -> Iterator[IssueSummary]:
         listed = self._http.pages(f"{self._repo}/issues", {"state": "open", "type": "issues", **PAGE})
@@ -61,18 +55,23 @@ class Gitea:
 
     def issues(self, numbers: Sequence[int]) -> dict[int, Issue]:
         with ThreadPoolExecutor(4) as pool:
-            return {issue.number: issue for issue in pool.map(self._issue, numbers) if issue}
+            return {issue.number: issue for issue in pool.map(self._issue, dict.fromkeys(numbers)) if issue}
+
+    def _optional(self, path: str) -> Any:
+        """None where the repository lacks it. A repository that is itself out of reach is an error."""
+        try:
+            return self._http.get(f"{self._repo}{path}")
+        except NotFound:
+            self._http.get(self._repo)
+            return None
 
     def _issue(self, number: int) -> Issue | None:
-        try:
-            data = self._http.get(f"{self._repo}/issues/{number}")
-        except NotFound:
-            return None
-        if data.get("pull_request"):
+        data = self._optional(f"/issues/{number}")
+        if not data or data.get("pull_request"):
             return None
         summary = _summary(data)
         # Without paging parameters the timeline comes whole.
-        events = list(self._http.pages(f"{self._repo}/issues/{number}/timeline"))
+        events = self._http.get(f"{self._repo}/issues/{number}/timeline") or []  # an empty one is null
         return Issue(
             **vars(summary),
             comments=tuple(_comment(event) for event in events if event["type"] == "comment"),
@@ -92,20 +91,37 @@ class Gitea:
         self._http.write("PATCH", f"{self._repo}/issues/{number}", {"state": "closed"})
 
     def comments(self, thread: Thread, number: int) -> list[Comment]:
-        return [_comment(entry) for entry in self._http.pages(f"{self._repo}/issues/{number}/comments")]
+        with self._thread(number) as path:
+            return [_comment(entry) for entry in self._http.pages(f"{path}/comments")]
 
     def comment(self, thread: Thread, number: int, body: str) -> Comment:
-        return _comment(self._http.write("POST", f"{self._repo}/issues/{number}/comments", {"body": body}).data)
+        with self._thread(number) as path:
+            return _comment(self._http.write("POST", f"{path}/comments", {"body": body}).data)
+
+    @contextmanager
+    def _thread(self, number: int) -> Iterator[str]:
+        """The comment endpoints answer 500 for a number that is gone, and that would be waited on for ever."""
+        path = f"{self._repo}/issues/{number}"
+        try:
+            yield path
+        except Outage:
+            self._http.get(path)
+            raise
 
     def open_pull(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> PullRequest:
         wanted = {"head": branch, "base": base, "title": f"WIP: {title}" if draft else title, "body": body}
         return _pull(self._http.write("POST", f"{self._repo}/pulls", wanted).data)
 
     def find_pull(self, branch: str, base: str) -> PullRequest | None:
-        try:
-            return _pull(self._http.get(f"{self._repo}/pulls/{quote(base, safe='')}/{quote(branch)}"))
-        except NotFound:
+        if not (data := self._optional(f"/pulls/{quote(base, safe='')}/{quote(branch)}")):
             return None
+        if (first := _pull(data)).state == "open":
+            return first
+        # That lookup gives the first one ever opened from the branch.
+        listed = map(_pull, self._http.pages(f"{self._repo}/pulls", {"state": "all", "base_branch": base, **PAGE}))
+        later = takewhile(lambda pull: pull.number > first.number, listed)
+        ours = [pull for pull in later if (pull.branch, pull.base, pull.from_fork) == (branch, base, False)]
+        return max([first, *ours], key=lambda pull: (pull.state == "open", pull.number))
 
     def pull(self, number: int) -> PullRequest:
         return _pull(self._http.get(f"{self._repo}/pulls/{number}"))

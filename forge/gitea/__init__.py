@@ -1,0 +1,5 @@
+"""Gitea and Forgejo."""
+
+from forge.gitea.adapter import Gitea
+
+__all__ = ["Gitea"]

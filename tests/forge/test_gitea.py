@@ -1,0 +1,90 @@
+import secrets
+import time
+
+import pytest
+import requests
+
+from forge.gitea import Gitea
+from tests.forge.conftest import forge_of
+from tests.support.gitea import PASSWORD
+
+
+@pytest.fixture
+def organisation(gitea_server):
+    """Makes a repository whose teams are given as {member: (right to the code, right to the rest)}."""
+
+    def make(**teams):
+        api, name = gitea_server.api, f"org-{secrets.token_hex(4)}"
+        api("POST", "/orgs", {"username": name})
+        api("POST", f"/orgs/{name}/repos", {"name": "project", "auto_init": True})
+        for member, (code, rest) in teams.items():
+            units = {"repo.code": code, "repo.issues": rest, "repo.pulls": rest}
+            team = api("POST", f"/orgs/{name}/teams", {"name": member, "permission": code, "units_map": units})["id"]
+            api("PUT", f"/teams/{team}/members/{member}")
+            api("PUT", f"/teams/{team}/repos/{name}/project")
+        return lambda login: Gitea(f"{gitea_server.url}/{name}/project.git", gitea_server.tokens[login])
+
+    return make
+
+
+def writers(forge):
+    return [login for login in ("maintainer", "bot", "stranger") if forge.can_write(login)]
+
+
+def test_a_read_only_collaborator_is_no_writer(gitea):
+    gitea.api("PUT", "/collaborators/stranger", {"permission": "read"})
+
+    assert writers(forge_of(gitea)) == ["maintainer", "bot"]
+
+
+@pytest.mark.parametrize("rights", [("read", "read"), ("read", "write")])
+def test_a_team_that_cannot_push_holds_no_writers_though_they_can_be_assigned(organisation, rights):
+    seen_by = organisation(bot=("write", "write"), stranger=rights)
+
+    assert writers(seen_by("bot")) == writers(seen_by("maintainer")) == ["maintainer", "bot"]
+    assert "team" in seen_by("bot").describe().caveats[-1]
+
+
+def test_members_of_another_writing_team_are_writers(organisation):
+    forge = organisation(bot=("write", "write"), stranger=("write", "write"))("bot")
+
+    assert writers(forge) == ["maintainer", "bot", "stranger"]
+    assert not any("team" in caveat for caveat in forge.describe().caveats)
+
+
+def test_the_scopes_that_the_docs_name_are_enough(gitea, organisation):
+    def token(*scopes):
+        wanted = {"name": secrets.token_hex(4), "scopes": ["write:repository", "write:issue", "read:user", *scopes]}
+        url = f"{gitea.server.url}/api/v1/users/bot/tokens"
+        return requests.post(url, json=wanted, auth=("bot", PASSWORD)).json()["sha1"]
+
+    forge = forge_of(gitea, token())
+    gitea.push("work", {"a": "a"})
+    number = forge.create_issue("A", "")
+    pull = forge.open_pull("work", "main", "A", f"Closes #{number}", draft=False)
+
+    assert forge.describe().can_push and forge.issues([number])[number].open_pulls == (pull.number,)
+    assert writers(forge) == ["maintainer", "bot"]
+    url = organisation(bot=("write", "write"), stranger=("read", "read"))("bot").remote.url
+    assert writers(Gitea(url, token("read:organization"))) == ["maintainer", "bot"]
+
+
+def test_an_edit_after_the_label_is_later_than_it(gitea):
+    number = gitea.issue("From outside", by="stranger")
+    gitea.label(number, "spar")
+    time.sleep(2.1)  # Gitea stamps in whole seconds
+    gitea.edit(number, "Something else.", by="stranger")
+
+    issue = forge_of(gitea).issues([number])[number]
+
+    assert issue.edited_at > issue.labellings[0].at
+
+
+def test_a_write_to_a_renamed_repository_lands(gitea):
+    forge, number = forge_of(gitea), gitea.issue("A")
+    gitea.api("PATCH", "", {"name": f"new-{gitea.slug.partition('/')[2]}"})
+
+    forge.comment("issue", number, "Still here.")
+
+    assert gitea.comments(number) == ["Still here."]
+    assert "/new-project-" in forge.describe().url
