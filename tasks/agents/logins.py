@@ -93,7 +93,7 @@ def settings_for(agent: Agent, scratch: Path, *, with_login: bool) -> Iterator[t
     for file in credentials:
         (private / file.name).symlink_to(file)
     try:
-        # Both shipped CLIs renew a token through a new file beside the real one, so its folder must be writable.
+        # Codex cannot renew a token with only the file writable, and parallel calls need a place for their locks.
         yield {"settings": str(private), "login": str(shared)}, [shared]
     finally:
         if credentials and not private.is_symlink():

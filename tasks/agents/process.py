@@ -1,5 +1,6 @@
 """Supervises one confined process: its input, its output and its time."""
 
+import codecs
 import os
 import selectors
 import subprocess
@@ -47,6 +48,8 @@ class _Lines:
     def __init__(self, stream: Stream, secrets: Secrets, emit: Emit) -> None:
         self._stream, self._secrets, self._emit = stream, secrets, emit
         self._pending = bytearray()
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._held = ""
 
     def feed(self, data: bytes) -> None:
         """Empty data is the end."""
@@ -54,11 +57,12 @@ class _Lines:
         if data and b"\n" not in data and len(self._pending) < MAX_LINE_BYTES:
             return
         end = self._pending.rfind(b"\n") + 1 if b"\n" in data else len(self._pending)
-        text = self._secrets.redact(self._pending[:end].decode(errors="replace"))
+        text = self._secrets.redact(self._held + self._decoder.decode(self._pending[:end], final=not data))
+        self._held = ""
         del self._pending[:end]
         if data and not text.endswith("\n"):  # an endless line: hold back what could be the start of a secret
             held = max(map(len, self._secrets.forms), default=1)
-            text, self._pending = text[:-held], bytearray(text[-held:].encode())
+            text, self._held = text[:-held], text[-held:]
         *whole, rest = text.split("\n")
         for line in [*(f"{line}\n" for line in whole), *filter(None, [rest])]:
             self._emit(self._stream, line)

@@ -82,7 +82,7 @@ def resolve(name: str, table: AgentConfig) -> Agent:
     if any(Path(file).name != file or file in ("", "..") for file in config.credential_files):
         raise UsageError(f"agents.{name}.credential_files takes plain file names, without a folder.")
     override = f"SPAR_{re.sub(r'[^A-Z0-9]', '_', name.upper())}_BIN"
-    program = str(Path(os.environ.get(override) or program).expanduser())
+    program = os.path.expanduser(os.environ.get(override) or program)  # noqa: PTH111 (Path would drop a leading ./)
     if "/" in program and not Path(program).is_absolute():
         raise UsageError(f"agents.{name}.command starts with a relative path. Give the program's full path.")
     folders = [*os.get_exec_path(), *(str(Path(folder).expanduser()) for folder in config.search_paths)]
