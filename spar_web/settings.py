@@ -39,12 +39,9 @@ MIDDLEWARE = [
 _package = Path(__file__).parent
 TEMPLATES = [
     {
-        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "BACKEND": "django.template.backends.jinja2.Jinja2",
         "DIRS": [_package / "templates" if (_package / "templates").is_dir() else _package.parent / "templates"],
-        "OPTIONS": {
-            "context_processors": ["django.template.context_processors.request"],
-            "builtins": ["spar_web.console.formats"],
-        },
+        "OPTIONS": {"environment": "spar_web.console.templating.environment"},
     }
 ]
 STATIC_URL = "/static/"

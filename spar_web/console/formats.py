@@ -1,50 +1,41 @@
-"""Template filters."""
+"""The templates' filters."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
-from django import template
-from django.utils.html import escape, format_html
-from django.utils.safestring import SafeString, mark_safe
+from markupsafe import Markup, escape
 
 from tasks.models import Finding
 
-register = template.Library()
 NOTHING = "\N{EN DASH}"
 _CODE = re.compile(r"`([^`\n]+)`")
 
 
-@register.filter
-def prose(text: str) -> SafeString:
+def prose(text: str) -> Markup:
     """Backticks become code. Nothing else in anyone's text becomes markup, or a link."""
-    return mark_safe(_CODE.sub(r"<code>\1</code>", escape(text)))
+    return Markup(_CODE.sub(r"<code>\1</code>", str(escape(text))))
 
 
-@register.filter
 def paragraphs(text: str) -> list[str]:
     return text.split("\n\n")
 
 
-@register.filter
 def word(name: str) -> str:
     return name.replace("followup", "follow-up").replace("_", " ")
 
 
-@register.filter
 def fates(findings: Sequence[Finding]) -> str:
     counts = Counter(word(finding.status) for finding in findings)
     return ", ".join(f"{number} {status}" if len(counts) > 1 else status for status, number in counts.items())
 
 
-@register.filter
 def web_address(url: str) -> str:
     """A forge supplies these, and a link must not run script."""
     return url if url.startswith(("https://", "http://")) else ""
 
 
-@register.filter
 def duration(seconds: float) -> str:
     if seconds < 9.95:
         return f"{seconds:.1f} s"
@@ -54,24 +45,27 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
 
 
-@register.filter
-def count(number: int | None) -> str:
+def figure(number: int | None) -> str:
     return NOTHING if number is None else f"{number:,}"
 
 
-@register.filter
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def dollars(amount: float | None) -> str:
     if amount is None:
         return NOTHING
     return "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
 
 
-@register.filter
-def moment(at: datetime) -> SafeString:
+def moment(at: datetime) -> Markup:
     """In UTC; the page's script turns it into the reader's time."""
-    return format_html('<time datetime="{}">{}</time>', at.isoformat(), f"{at:%Y-%m-%d %H:%M} UTC")
+    return Markup('<time datetime="{}">{}</time>').format(at.isoformat(), f"{at:%Y-%m-%d %H:%M} UTC")
 
 
-@register.filter
-def clock(at: datetime) -> SafeString:
-    return format_html('<time datetime="{}" data-clock>{}</time>', at.isoformat(), f"{at:%H:%M:%S}")
+def clock(at: datetime) -> Markup:
+    return Markup('<time datetime="{}" data-clock>{}</time>').format(at.isoformat(), f"{at:%H:%M:%S}")
+
+
+FILTERS = (prose, paragraphs, word, fates, web_address, duration, figure, counted, dollars, moment, clock)

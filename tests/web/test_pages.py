@@ -60,7 +60,7 @@ def test_text_from_issues_agents_and_forges_stays_text(person):
     page = person.get(f"/runs/{run.pk}").text
 
     assert "<b>" not in page
-    assert "&quot;&gt;&lt;b&gt;bold&lt;/b&gt; <code>&lt;b&gt;</code> {{ run }}" in page
+    assert "&#34;&gt;&lt;b&gt;bold&lt;/b&gt; <code>&lt;b&gt;</code> {{ run }}" in page
     assert "javascript:" not in page
 
 
