@@ -1,6 +1,7 @@
 """`demo`."""
 
 import os
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -22,6 +23,7 @@ def demo(port: int, then_exit: bool) -> None:
     from spar_web import environment
     from spar_web.bootstrap import prepare
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the folder goes even during start-up
     with tempfile.TemporaryDirectory(prefix="spar-demo-", ignore_cleanup_errors=True) as folder:
         for name in environment.VARIABLES:
             os.environ.pop(name, None)

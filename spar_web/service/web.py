@@ -20,7 +20,7 @@ def start(listener: socket.socket) -> threading.Thread:
     gc.freeze()  # a full collection would otherwise walk all of Django in the middle of a page
     server = create_server(
         application,
-        sockets=[listener],
+        sockets=[listener.dup()],  # the caller may close its own while this thread still polls
         threads=THREADS,
         ident="spar-web",
         max_request_body_size=MAX_BODY_BYTES,
