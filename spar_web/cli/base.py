@@ -41,10 +41,16 @@ class Commands(click.Group):
 def prepared(command: Callable[P, None]) -> Callable[P, None]:
     @functools.wraps(command)
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
+        from django.db import InterfaceError, OperationalError
+
         from spar_web.bootstrap import prepare
 
         prepare()
-        command(*args, **kwargs)
+        try:
+            command(*args, **kwargs)
+        except (OperationalError, InterfaceError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise UsageError(f"The database failed: {cause}. Repeat the command once it is back.") from error
 
     return run
 

@@ -25,9 +25,9 @@ def confirm_first_run(request: Request, entries: list[Entry]) -> None:
     if len(work) > SHOWN:
         say(f"  and {len(work) - SHOWN} more")
     for agent, *_ in roster.seats(config):
-        key = logins.passed_key(agent, config.sandbox.env)
-        say(f"{agent.name} is paid for by {f'the key in {key}' if key else 'its own login'}.")
+        say(f"{agent.name} is paid for by {logins.payer(agent, config.sandbox.env)}.")
     say(f"Spend: it pauses at {budget.day_calls} agent calls or ${budget.day_usd:g} in 24 hours.")
+    say("  Dollars count only where a CLI reports them; Codex does not.")
     if request.kind == "run":
         say(f"  A clean issue takes 2 calls; any issue pauses at {budget.item_calls} or ${budget.item_usd:g}.")
         say(f"Open: up to {len(work)} pull requests into {repository.base}, as {repository.login}. Nothing is merged.")

@@ -2,7 +2,7 @@
 
 import signal
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import click
 from rich.console import Console
@@ -10,7 +10,7 @@ from rich.live import Live
 
 from spar_web.cli import report
 from spar_web.cli.base import say
-from tasks.engine.presence import service_workers
+from tasks.engine.presence import outlasting_database_outage, service_workers
 from tasks.engine.worker import DEFAULT_SLOTS, LocalWorker
 from tasks.models import Event, Run
 from tasks.operations.progress import is_moving
@@ -35,41 +35,53 @@ class Log:
             self._seen = pk
 
 
+class Watcher:
+    def __init__(self, run: Run, command_slots: int | None, stack: ExitStack) -> None:
+        self._run, self._command_slots, self._stack = run, command_slots, stack
+        self._console = Console(stderr=True, highlight=False)
+        self._log = Log(run, self._console)
+        self._live = Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False)
+        self._drawn = 0.0
+        self.worker: LocalWorker | None = None
+        if self._console.is_terminal:
+            stack.enter_context(self._live)
+
+    @outlasting_database_outage
+    def is_done(self) -> bool:
+        if not is_moving(self._run):
+            self._log.catch_up()
+            return True
+        if time.monotonic() - self._drawn > REDRAW_SECONDS:
+            self._see_to_workers()
+            self._log.catch_up()
+            if self._console.is_terminal:
+                self._live.update(report.progress_view(self._run, self._console.height), refresh=True)
+            self._drawn = time.monotonic()
+        return False
+
+    def _see_to_workers(self) -> None:
+        if not self.worker and not service_workers():
+            self.worker = self._stack.enter_context(LocalWorker(self._run.slots, self._command_slots, self._run))
+        if self.worker and not self.worker.healthy:
+            raise click.ClickException("The worker stopped. Its work is kept; repeat the command to go on.")
+
+
 def watch(run: Run, command_slots: int | None = None, *, parting: bool = True) -> bool:
     """Returns whether a person interrupted it. With `parting`, they are then told how to go on."""
-    console = Console(stderr=True, highlight=False)
-    log = Log(run, console)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # under nohup it stays ignored
             signal.signal(number, signal.default_int_handler)
-    worker = None
     if is_moving(run):
         slots = sum(serving.slots for serving in service_workers())
         where = f"in the service, which has {slots} slots" if slots else f"on {run.slots or DEFAULT_SLOTS} slots"
         say(f"Run {run.pk} takes up {run.items.filter(state__in=LIVE).count()} of the open issues, {where}.")
-    try:
-        with ExitStack() as stack:
-            live = (
-                stack.enter_context(Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False))
-                if console.is_terminal
-                else None
-            )
-            drawn = 0.0
-            while is_moving(run):
-                if time.monotonic() - drawn > REDRAW_SECONDS:
-                    if not worker and not service_workers():
-                        worker = stack.enter_context(LocalWorker(run.slots, command_slots, run))
-                    if worker and not worker.healthy:
-                        raise click.ClickException("The worker stopped. Its work is kept; repeat the command to go on.")
-                    log.catch_up()
-                    if live:
-                        live.update(report.progress_view(run, console.height), refresh=True)
-                    drawn = time.monotonic()
+    with ExitStack() as stack:
+        watcher = Watcher(run, command_slots, stack)
+        with suppress(KeyboardInterrupt):
+            while not watcher.is_done():
                 time.sleep(POLL_SECONDS)
-    except KeyboardInterrupt:
-        left = "Its work is kept; repeat the command to go on" if worker else "It goes on in the service"
-        if parting:
-            say(f"Left run {run.pk}. {left}. To end it: `spar-web cancel {run.pk}`.")
-        return True
-    log.catch_up()
-    return False
+            return False
+    left = "Its work is kept; repeat the command to go on" if watcher.worker else "It goes on in the service"
+    if parting:
+        say(f"Left run {run.pk}. {left}. To end it: `spar-web cancel {run.pk}`.")
+    return True

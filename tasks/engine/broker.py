@@ -5,7 +5,9 @@ kombu's own filesystem transport lets a consumer read a message before it is wri
 
 import time
 import uuid
+from collections import defaultdict, deque
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from queue import Empty
 from typing import Any
@@ -17,6 +19,11 @@ from tasks import home
 
 
 class Channel(virtual.Channel):  # type: ignore[misc,name-defined,unused-ignore]
+    @cached_property
+    def _listed(self) -> defaultdict[str, deque[Path]]:
+        """What is left of each queue's last listing, so that a long queue is not listed again for each message."""
+        return defaultdict(deque)
+
     def _messages(self, queue: str) -> list[Path]:
         return sorted((home.broker() / queue).glob("*.json"))
 
@@ -27,7 +34,11 @@ class Channel(virtual.Channel):  # type: ignore[misc,name-defined,unused-ignore]
         draft.rename(draft.with_suffix(".json"))
 
     def _get(self, queue: str, timeout: float | None = None) -> Any:
-        for file in self._messages(queue):
+        listed = self._listed[queue]
+        if not listed:
+            listed.extend(self._messages(queue))
+        while listed:
+            file = listed.popleft()
             # Whoever deletes it has it. A file that a power cut left empty is dropped; the sweeper makes up for it.
             with suppress(FileNotFoundError, ValueError):
                 text = file.read_bytes()

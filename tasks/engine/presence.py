@@ -3,13 +3,24 @@
 import socket
 from datetime import timedelta
 
+from django.db import InterfaceError, OperationalError, connection
 from django.utils import timezone
 from filelock import FileLock, Timeout
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from tasks import home
 from tasks.models import Worker
 
 LEASE = timedelta(seconds=60)
+
+# For as long as a lease lasts: after that, the work is another worker's.
+outlasting_database_outage = retry(
+    retry=retry_if_exception_type((OperationalError, InterfaceError)),
+    before_sleep=lambda _: connection.close(),
+    wait=wait_fixed(0.5),
+    stop=stop_after_delay(LEASE),
+    reraise=True,
+)
 
 
 def life_lock(name: str) -> FileLock:

@@ -1,5 +1,9 @@
 """Frees the jobs of workers that are gone, and wakes whatever is due. Running it twice does no harm."""
 
+from contextlib import closing, suppress
+
+from django.db import Error as DatabaseError
+from django.db import connection
 from django.db.models import F, Q
 from django.utils import timezone
 
@@ -24,7 +28,8 @@ def free_lost_leases() -> None:
 
 @app.task(name="spar.sweep")
 def sweep() -> None:
-    free_lost_leases()
-    for lane in Lane:
-        if Job.objects.filter(lane=lane, token="", due_at__lte=timezone.now()).exists():
-            wake(lane)
+    with suppress(DatabaseError), closing(connection):  # the worker's heartbeat reports an outage
+        free_lost_leases()
+        for lane in Lane:
+            if Job.objects.filter(lane=lane, token="", due_at__lte=timezone.now()).exists():
+                wake(lane)

@@ -14,7 +14,7 @@ from typing import Self
 from celery.worker import state as celery_state
 from django.db import Error as DatabaseError
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
 from kombu.exceptions import OperationalError
 
@@ -121,7 +121,7 @@ class LocalWorker:
             while self._take_one(lane) or self._was_missed(lane):
                 pass
         except DatabaseError as error:
-            log.warning("The database is not answering (%s). Work goes on once it is back.", error)
+            log.warning("A step was cut short by the database (%s). It will be taken again.", error)
         finally:
             with self._lock:
                 self._busy[lane] -= 1
@@ -149,26 +149,39 @@ class LocalWorker:
         return jobs.claimable(self._run, lane, self._all_slots)
 
     def _keep_time(self) -> None:
-        renewed = time.monotonic()
+        renewed, failing = time.monotonic(), False
         while not self._stopping.is_set():
             try:
-                if time.monotonic() - renewed > RENEW_SECONDS:
-                    Job.objects.filter(token__in=list(self._held)).update(lease_until=timezone.now() + LEASE)
-                    self._announce()
+                if failing or time.monotonic() - renewed > RENEW_SECONDS:
+                    self._renew()
                     renewed = time.monotonic()
                 self._stop_lost_jobs()
                 free_lost_leases()
-                for lane in Lane:
-                    if (free := self._caps[lane] - self._busy[lane]) and (due := self._claimable(lane).count()):
-                        wake(lane, min(free, due))
+                self._wake_due_jobs()
+                failing = False
             except (DatabaseError, OSError) as error:
-                log.warning("The heartbeat failed: %s", error)
+                if not failing:
+                    log.warning("The database is not answering (%s). Work goes on once it is back.", error)
+                failing = True
                 connection.close()
                 if time.monotonic() - renewed > LEASE.total_seconds():  # by now another worker may have these jobs
                     for stop in list(self._held.values()):
                         stop.set()
             self._stopping.wait(HEARTBEAT_SECONDS)
         connection.close()
+
+    def _renew(self) -> None:
+        """Also hands back the jobs whose steps could not even record their end."""
+        with self._claiming:
+            held = list(self._held)
+            Job.objects.filter(token__in=held).update(lease_until=timezone.now() + LEASE)
+            jobs.release(Job.objects.filter(worker=self.name).exclude(token__in=held), crashes=F("crashes") + 1)
+        self._announce()
+
+    def _wake_due_jobs(self) -> None:
+        for lane in Lane:
+            if (free := self._caps[lane] - self._busy[lane]) and (due := self._claimable(lane).count()):
+                wake(lane, min(free, due))
 
     def _stop_lost_jobs(self) -> None:
         if held := dict(self._held):

@@ -13,14 +13,16 @@ from django.db.models import Count, Min, QuerySet, Sum
 from django.utils import timezone
 
 from tasks.agents.invoke import Request, Result, invoke, takes_schema
+from tasks.agents.output import Reading
 from tasks.agents.prompting import Prompt, render
 from tasks.agents.roster import Agent
+from tasks.engine.presence import outlasting_database_outage
 from tasks.engine.work import Pause, Work
 from tasks.models import AgentCall
 from tasks.rules.answers import A, Unusable, read_answer, strict_schema
 from tasks.rules.attempts import is_charged, may_try
 from tasks.rules.budget import Spend, day_ceiling, item_ceiling
-from tasks.rules.config import effort_for
+from tasks.rules.config import EffortSchedule, effort_for
 from tasks.rules.errors import Failure
 from tasks.rules.states import Wait
 from tasks.steps.edits import restore
@@ -73,10 +75,10 @@ def ask(work: Work, agents: Sequence[Agent], question: Question[A]) -> Answered[
                 break
             earlier = history[-1] if history and history[-1].agent == agent.name else None
             complaint = earlier.error if earlier and earlier.outcome == "unusable" else ""
-            call, outage = _call(work, agent, question, complaint)
+            call, reading = _call(work, agent, question, complaint)
             history.append(call)
-            if outage:
-                pause = pause or Pause(outage, _outage_reason(agent, outage, call.error))
+            if outage := reading.outage:
+                pause = pause or Pause(outage, _outage_reason(agent, outage, call.error), reading.retry_at)
                 break
     last = history[-1]
     if last.outcome == "answered":
@@ -104,13 +106,14 @@ def _prompt(work: Work, agent: Agent, question: Question[A], complaint: str) -> 
     )
 
 
-def _call(work: Work, agent: Agent, question: Question[A], complaint: str) -> tuple[AgentCall, Wait | None]:
+def _call(work: Work, agent: Agent, question: Question[A], complaint: str) -> tuple[AgentCall, Reading]:
     config, item = agent.config, work.job.item
     if item and not (complaint and question.may_edit):
         restore(work)
-    effort = effort_for(
-        question.stage, config.effort_schedule, work.repository.config.loop.effort_schedule, config.effort
-    )
+    # The shared schedule is written for the pair, and a fallback's CLI may not know its words.
+    is_fallback = all(agent is not seat[0] for seat in work.seats)
+    shared = EffortSchedule() if is_fallback else work.repository.config.loop.effort_schedule
+    effort = effort_for(question.stage, config.effort_schedule, shared, config.effort)
     cell, prompt = work.cell, _prompt(work, agent, question, complaint)
     text = cell.secrets.redact(prompt.text)
     with work.commit():
@@ -145,8 +148,14 @@ def _call(work: Work, agent: Agent, question: Question[A], complaint: str) -> tu
         _judge(work, call, result, question, prompt, second_try=bool(complaint))
     finally:
         call.seconds = time.monotonic() - started
-        call.save()  # it was paid for, whoever holds the lease now
-    return call, result.reading.outage
+        _store(call)
+    return call, result.reading
+
+
+@outlasting_database_outage
+def _store(call: AgentCall) -> None:
+    """It was paid for, so it is stored whoever holds the lease now, and is worth waiting for the database."""
+    call.save()
 
 
 def _judge(

@@ -39,7 +39,8 @@ def commit_edits(work: Work, seat: int, identity: str, title: str, summary: str)
     paths = worktree.changes()
     if len(paths) > MAX_CHANGED_FILES:
         raise Failure(f"The change touches over {MAX_CHANGED_FILES:,} files. Is build output missing from .gitignore?")
-    for path, objection in _objections(work, paths).items():
+    inside = dict.fromkeys(worktree.submodule_edits(item.head), "belongs to a submodule, which is another repository")
+    for path, objection in (inside | _objections(work, paths)).items():
         raise Failure(f"Nothing was committed, because {path} {objection}. The edits are in {worktree.path}.")
     tree = worktree.stage(paths)
     changed = tree != work.mirror.tree_of(item.head)

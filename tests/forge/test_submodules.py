@@ -146,3 +146,14 @@ def test_an_issue_is_worked_in_a_repository_with_a_submodule(hosted, service, ag
     assert service.run()[number]["state"] == "approved"
     assert hosted.changed(f"issue-{number}") == ["copy.txt"]
     assert hosted.read(f"issue-{number}", "copy.txt") == "pinned"
+
+
+def test_an_edit_inside_a_submodule_is_reported_and_kept(github, service, agents, tmp_path):
+    library = GitHubHost(github.server, tmp_path)
+    add_submodule(github, sibling(library), library.push("main", {"lib.txt": "pinned\n"}))
+    service.add(github)
+    agents.on("implement", edits("echo patched > vendor/lib/lib.txt; touch a.txt"))
+    number = github.issue("Patch the library")
+
+    assert "vendor/lib/lib.txt belongs to a submodule" in service.run(status=1)[number]["reason"]
+    assert [file.read_text() for file in service.home.glob("worktrees/*/tree/vendor/lib/lib.txt")] == ["patched\n"]

@@ -1,6 +1,7 @@
 """The main job on PostgreSQL and Redis."""
 
 import json
+import time
 from contextlib import nullcontext
 
 import psutil
@@ -98,3 +99,19 @@ def test_work_outlasts_a_restart_of_postgresql(service, local, agents, postgres)
         assert len(agents.seen("implement")) == 1
         assert up.health() == (200, None)
         assert PASSWORD not in up.log.read_text()
+
+
+def test_an_answer_given_while_the_database_is_away_is_not_paid_for_again(postgres, service, local, agents):
+    service.add(local)
+    number = local.issue("Add a greeting")
+    agents.on("implement", edits("touch a.txt", agents.hold))
+    command = service.start("run", service.NAME)
+    until(lambda: any(call.pid for call in agents.seen("implement")))
+
+    with postgres.away():
+        agents.released.set()
+        time.sleep(2)
+
+    assert command.wait(120) == 0, command.log.read_text()
+    assert f"#{number} approved" in command.log.read_text()
+    assert len(agents.seen("implement")) == 1
