@@ -13,9 +13,10 @@ class ForgeError(Exception):
 class Refused(ForgeError):
     """The server understood a request and turned it down."""
 
-    def __init__(self, message: str, status: int) -> None:
+    def __init__(self, message: str, status: int, said: str = "") -> None:
         super().__init__(message)
         self.status = status
+        self.said = said  # the server's own words, without the address that was asked
 
 
 class NotFound(ForgeError):
@@ -29,3 +30,19 @@ class Outage(Exception):
         super().__init__(message)
         self.kind = kind
         self.retry_at = retry_at
+
+
+class ServerError(Outage):
+    """A 500. Unlike a gateway's error or a silence, it shows that the server has finished with the request."""
+
+
+class MergeRefused(ForgeError):
+    """The host did not merge.
+
+    `stale`: the head or the base moved, it conflicts, or the host is still working that out. Look again.
+    `policy`: a rule or a missing right, which only a person can satisfy.
+    """
+
+    def __init__(self, message: str, kind: Literal["stale", "policy"]) -> None:
+        super().__init__(message)
+        self.kind = kind

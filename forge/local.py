@@ -6,11 +6,24 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Protocol
 
-from forge.errors import ForgeError, NotFound, Refused
+from forge.errors import ForgeError, MergeRefused, NotFound, Refused
 from forge.git.command import GitError, git
+from forge.git.landing import Landing, merged_tree
 from forge.git.remote import Remote
 from forge.references import claimed_issues
-from forge.snapshots import Account, Comment, Issue, IssueSummary, PullRequest, PullState, RepoInfo, Thread
+from forge.snapshots import (
+    Account,
+    Check,
+    Comment,
+    Issue,
+    IssueSummary,
+    MergeMethod,
+    PullRequest,
+    PullState,
+    RepoInfo,
+    Standing,
+    Thread,
+)
 
 Record = dict[str, Any]
 OPERATOR = "operator"
@@ -46,9 +59,12 @@ class Local:
             raise ForgeError(f"{self._folder} is not a usable git repository: {error}") from error
         if inside:
             raise ForgeError(f"{self._folder} is inside a git repository. Give the repository's top folder.")
+        return RepoInfo(self._folder, self._default_branch(), True, False, True, self._account())
+
+    def _account(self) -> Account:
         name = self._git("config", "user.name") or getpass.getuser()
         email = self._git("config", "user.email") or f"{getpass.getuser()}@localhost"
-        return RepoInfo(self._folder, self._default_branch(), True, False, True, Account(OPERATOR, name, email))
+        return Account(OPERATOR, name, email)
 
     def _default_branch(self) -> str:
         """HEAD says only where the person is working now, so it is the last resort."""
@@ -88,6 +104,8 @@ class Local:
     def close_as_not_planned(self, number: int) -> None:
         self._set("issue", number, state="closed")
 
+    close_as_completed = close_as_not_planned
+
     def comments(self, thread: Thread, number: int) -> list[Comment]:
         return [Comment(**comment) for comment in self._one(thread, number)["comments"]]
 
@@ -120,6 +138,43 @@ class Local:
     def mark_ready(self, number: int) -> None:
         self._set("pull", number, draft=False)
 
+    def mark_draft(self, number: int) -> None:
+        self._set("pull", number, draft=True)
+
+    def observe(self, numbers: Sequence[int]) -> dict[int, Standing]:
+        found = {}
+        for pull in map(self._observe, self._records.get("pull", numbers)):
+            base = self._tip(pull.base) if pull.state == "open" else ""
+            mergeable = bool(merged_tree(self._folder, base, pull.head)) if base else None
+            found[pull.number] = Standing(**vars(pull), mergeable=mergeable, can_have_checks=False)
+        return found
+
+    def merge(self, number: int, head: str, method: MergeMethod, title: str, message: str) -> None:
+        pull = self.pull(number)
+        if (pull.state, pull.draft, pull.head) != ("open", False, head) or not (base := self._tip(pull.base)):
+            raise MergeRefused(f"{pull.branch} is not open and ready at {head[:10]}.", "stale")
+        text = f"{title}\n\n{message}".strip() + "\n"
+        commit = Landing(self._folder, self._account()).build(base, head, method, text)
+        # Recorded first: nothing else would tie a squashed commit to its branch after a crash.
+        self._set("pull", number, landing={"head": head, "commit": commit})
+        try:
+            self.advance(pull.base, commit)
+        except Refused as refusal:
+            raise MergeRefused(str(refusal), "policy" if self._tip(pull.base) == base else "stale") from refusal
+        self.pull(number)
+
+    def check_log(self, check: Check) -> str:
+        return check.summary
+
+    def rerun(self, checks: Sequence[Check]) -> bool:
+        return False
+
+    def enqueue(self, number: int, head: str) -> None:
+        raise MergeRefused("A folder has no merge queue.", "policy")
+
+    def dequeue(self, number: int) -> None:
+        pass
+
     def advance(self, branch: str, commit: str) -> None:
         """Fast-forwards `branch`. Where it is checked out its files move too, and that checkout must be clean."""
         if checkout := self._checkout_of(branch):
@@ -144,14 +199,26 @@ class Local:
         tip = self._tip(record["branch"])
         head = tip or record["head"]
         state: PullState = "open" if tip else "closed"
-        is_in_base = ("-C", self._folder, "merge-base", "--is-ancestor", head, f"refs/heads/{record['base']}")
-        if not git(*is_in_base, ok=None, operator_config=True).status:  # it fails too where either is gone
+        landing = record.get("landing")
+        if landing and self._holds(record["base"], landing["commit"]):
+            head, state = landing["head"], "merged"
+        elif self._holds(record["base"], head):
             state = "merged"
+        if state == "merged":
             for issue in self._records.get("issue", sorted(claimed_issues(record["body"], closing_only=True))):
                 self._set("issue", issue["number"], state="closed")
         if (head, state) != (record["head"], record["state"]):
-            record = self._set("pull", record["number"], head=head, state=state)
+            seen = {"head": head, "state": state, "updated_at": _now()}
+            # A slower observer must not undo what a quicker one has settled.
+            record = self._records.change(
+                "pull", record["number"], lambda now: {} if now["state"] == "merged" else seen
+            )
         return _pull(record)
+
+    def _holds(self, branch: str, commit: str) -> bool:
+        """False too where either is gone."""
+        ask = ("merge-base", "--is-ancestor", commit, f"refs/heads/{branch}")
+        return not git("-C", self._folder, *ask, ok=None, operator_config=True).status
 
     def _tip(self, branch: str) -> str:
         return self._git("rev-parse", "-q", "--verify", f"refs/heads/{branch}")

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from forge.git.remote import Remote
-from forge.snapshots import Comment, Issue, IssueSummary, PullRequest, RepoInfo, Thread
+from forge.snapshots import Check, Comment, Issue, IssueSummary, MergeMethod, PullRequest, RepoInfo, Standing, Thread
 
 
 class Forge(Protocol):
@@ -46,3 +46,25 @@ class Forge(Protocol):
 
     def mark_ready(self, number: int) -> None:
         """Takes a pull request out of draft. One that is ready already stays as it is."""
+
+    def mark_draft(self, number: int) -> None:
+        """One that is a draft already stays as it is."""
+
+    def observe(self, numbers: Sequence[int]) -> dict[int, Standing]:
+        """Pull requests in any state, selected by number. One that does not exist is left out."""
+
+    def check_log(self, check: Check) -> str:
+        """The end of what a failed check printed or reported, or nothing where the host does not have it."""
+
+    def rerun(self, checks: Sequence[Check]) -> bool:
+        """Asks for these failed checks to run again. False if the host can do that for none of them."""
+
+    def merge(self, number: int, head: str, method: MergeMethod, title: str, message: str) -> None:
+        """Merges only if the head is exactly `head`, and deletes no branch. Raises `MergeRefused` if it did not."""
+
+    def enqueue(self, number: int, head: str) -> None:
+        """Hands it to the host's merge queue if the head is exactly `head`. Raises `MergeRefused` if it did not."""
+
+    def dequeue(self, number: int) -> None: ...
+
+    def close_as_completed(self, number: int) -> None: ...

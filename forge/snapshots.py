@@ -6,6 +6,8 @@ from typing import Literal
 
 Thread = Literal["issue", "pull"]
 PullState = Literal["open", "closed", "merged"]
+CheckState = Literal["pending", "passed", "failed", "skipped"]
+MergeMethod = Literal["squash", "merge", "rebase"]
 
 
 @dataclass(frozen=True)
@@ -78,3 +80,31 @@ class PullRequest:
     base: str
     head: str
     from_fork: bool
+
+
+@dataclass(frozen=True)
+class Check:
+    """The latest result under one name. A check run and a commit status that share a name are two checks."""
+
+    name: str
+    state: CheckState  # a result that the adapter does not know counts as pending
+    id: str = ""  # the adapter's own handle on this one result; a re-run gets another
+    summary: str = ""
+    url: str = ""
+
+
+@dataclass(frozen=True)
+class Standing(PullRequest):
+    """One observation of all that decides whether a pull request may merge."""
+
+    # None while the host is working it out, or cannot tell that from a conflict. A draft's means nothing.
+    mergeable: bool | None = None
+    behind: bool = False  # the host will not merge it until it holds the base's tip
+    labels: tuple[str, ...] = ()
+    changes_requested_by: tuple[str, ...] = ()  # whose latest review, not dismissed, asks for changes
+    checks: tuple[Check, ...] = ()  # of exactly `head`
+    base_checks: tuple[Check, ...] = ()  # of the base's tip
+    required: tuple[str, ...] = ()  # the checks that the base requires, as names or glob patterns
+    can_have_checks: bool = True
+    needs_queue: bool = False  # the base takes changes only through the host's merge queue
+    queued: bool = False

@@ -1,6 +1,7 @@
 """HTTP for every adapter: paging, conditional requests, rate limits, redirects and lost replies."""
 
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,11 +16,12 @@ from cachetools import LRUCache
 from requests.adapters import HTTPAdapter
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
-from forge.errors import ForgeError, NotFound, Outage, Refused
+from forge.errors import ForgeError, NotFound, Outage, Refused, ServerError
 
 TIMEOUT = (10, 60)
 MAX_REDIRECTS = 5
 MAX_PAGES = 2000
+DOWNLOAD_SECONDS = 120
 DEFAULT_PAGE_SIZE = 30
 CACHE_BYTES = 16 * 2**20
 UNSTATED_RATE_WAIT = timedelta(minutes=1)
@@ -107,6 +109,19 @@ class Transport:
             raise failure
         return False
 
+    @_retry_reads
+    def tail(self, path: str, size: int) -> bytes:
+        """The last `size` bytes of a file that the API keeps elsewhere, behind a signed link that needs no token."""
+        response = self._exchange("GET", self._url(path), may_leave=True)
+        if not response.is_redirect:
+            if not response.ok:
+                raise self._failure(response)
+            return response.content[-size:]
+        link = urljoin(response.url, response.headers["Location"])
+        if urlsplit(link).scheme not in ("https", self._origin.scheme):
+            raise ForgeError(f"{self._origin.netloc} gave a link that is not HTTPS.")
+        return _download_tail(link, size)
+
     def rate_limited(self, headers: Mapping[str, str]) -> Outage:
         """Holds back every thread's requests until the time that `headers` give."""
         now = datetime.now(UTC)
@@ -129,8 +144,9 @@ class Transport:
         return urlsplit(path)._replace(scheme=self._origin.scheme, netloc=self._origin.netloc).geturl()
 
     def _exchange(
-        self, method: str, url: str, body: Any = None, headers: Mapping[str, str] | None = None
+        self, method: str, url: str, body: Any = None, headers: Mapping[str, str] | None = None, may_leave: bool = False
     ) -> requests.Response:
+        """With `may_leave`, a redirect to another origin is returned. It is never followed."""
         if datetime.now(UTC) < self._limited_until:
             raise self._rate_outage()
         # Redirects are followed here, because `requests` would turn a redirected write into a GET.
@@ -152,6 +168,8 @@ class Transport:
                 raise Outage(f"{self._origin.netloc} answered a write with a redirect to another page.")
             url = urljoin(url, response.headers["Location"])
             if urlsplit(url)[:2] != self._origin[:2]:
+                if may_leave:
+                    return response
                 target = urlsplit(url)
                 raise ForgeError(
                     f"{self._origin.netloc} redirects to {target.scheme}://{target.netloc}, where the token may not "
@@ -177,11 +195,28 @@ class Transport:
         if status == 401:
             return Outage(f"{host} does not accept the token. Replace it with a valid one.", "login")
         if status >= 500 or status == 408:
-            return Outage(f"{host} answered {status}.")
+            return (ServerError if status == 500 else Outage)(f"{host} answered {status}.")
         asked = f"{response.request.method} {urlsplit(response.url).path}"
         if status in (404, 410):
             return NotFound(f"{host} has nothing at {asked}.")
-        return Refused(f"{host} refused {asked} ({status}): {said}", status)
+        return Refused(f"{host} refused {asked} ({status}): {said}", status, said)
+
+
+def _download_tail(link: str, size: int) -> bytes:
+    """The link is a secret itself, so no error repeats it."""
+    kept, host, deadline = b"", urlsplit(link).hostname, time.monotonic() + DOWNLOAD_SECONDS
+    try:
+        # An `auth` that does nothing keeps ~/.netrc out of it.
+        with requests.get(link, auth=lambda sent: sent, stream=True, timeout=TIMEOUT, allow_redirects=False) as reply:
+            if reply.status_code != 200:
+                raise ForgeError(f"{host} answered {reply.status_code}.")
+            for chunk in reply.iter_content(size):
+                kept = (kept + chunk)[-size:]
+                if time.monotonic() > deadline:
+                    raise ForgeError(f"{host} took more than {DOWNLOAD_SECONDS} s.")
+    except requests.RequestException as error:
+        raise ForgeError(f"No answer from {host} ({type(error).__name__}).") from None
+    return kept
 
 
 def _complaint(response: requests.Response) -> str:

@@ -1,6 +1,5 @@
 """The REST API that Gitea and Forgejo share."""
 
-import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -9,16 +8,28 @@ from itertools import takewhile
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from forge.errors import NotFound, Outage
+from forge.errors import MergeRefused, Outage
 from forge.git.remote import Remote
 from forge.gitea.access import Access
+from forge.gitea.api import PAGE, Api, login, pull_of
+from forge.gitea.merging import Merger
 from forge.references import claimed_issues
-from forge.snapshots import Account, Comment, Issue, IssueSummary, Labelling, PullRequest, RepoInfo, Thread
+from forge.snapshots import (
+    Account,
+    Check,
+    Comment,
+    Issue,
+    IssueSummary,
+    Labelling,
+    MergeMethod,
+    PullRequest,
+    RepoInfo,
+    Standing,
+    Thread,
+)
 from forge.source import split_url
 from forge.transport import Transport
 
-PAGE = {"limit": 50}
-DRAFT_PREFIX = re.compile(r"^(WIP:|\[WIP\])\s*", re.I)
 # An event and the update time that it causes are stamped separately, in whole seconds.
 STAMP_SKEW = timedelta(seconds=1)
 CAVEATS = ("Gitea has no 'not planned' state, so a declined issue is simply closed.",)
@@ -28,7 +39,9 @@ class Gitea:
     def __init__(self, url: str, token: str) -> None:
         self._site, slug = split_url(url)
         self._http = Transport(f"{self._site}/api/v1", f"token {token}")
-        self._repo = f"/repos/{slug}"
+        self._api = Api(self._http, slug)
+        self._repo = self._api.repo
+        self._merger = Merger(self._api)
         self._access = Access(self._http, slug)
         self.remote = Remote.with_token(url, token)
 
@@ -57,16 +70,8 @@ class Gitea:
         with ThreadPoolExecutor(4) as pool:
             return {issue.number: issue for issue in pool.map(self._issue, dict.fromkeys(numbers)) if issue}
 
-    def _optional(self, path: str) -> Any:
-        """None where the repository lacks it. A repository that is itself out of reach is an error."""
-        try:
-            return self._http.get(f"{self._repo}{path}")
-        except NotFound:
-            self._http.get(self._repo)
-            return None
-
     def _issue(self, number: int) -> Issue | None:
-        data = self._optional(f"/issues/{number}")
+        data = self._api.optional(f"/issues/{number}")
         if not data or data.get("pull_request"):
             return None
         summary = _summary(data)
@@ -76,7 +81,7 @@ class Gitea:
             **vars(summary),
             comments=tuple(_comment(event) for event in events if event["type"] == "comment"),
             labellings=tuple(
-                Labelling(event["label"]["name"], _login(event), datetime.fromisoformat(event["created_at"]))
+                Labelling(event["label"]["name"], login(event), datetime.fromisoformat(event["created_at"]))
                 for event in events
                 if event["type"] == "label" and event["body"] == "1" and event["label"]
             ),
@@ -89,6 +94,8 @@ class Gitea:
 
     def close_as_not_planned(self, number: int) -> None:
         self._http.write("PATCH", f"{self._repo}/issues/{number}", {"state": "closed"})
+
+    close_as_completed = close_as_not_planned
 
     def comments(self, thread: Thread, number: int) -> list[Comment]:
         with self._thread(number) as path:
@@ -110,21 +117,21 @@ class Gitea:
 
     def open_pull(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> PullRequest:
         wanted = {"head": branch, "base": base, "title": f"WIP: {title}" if draft else title, "body": body}
-        return _pull(self._http.write("POST", f"{self._repo}/pulls", wanted).data)
+        return pull_of(self._http.write("POST", f"{self._repo}/pulls", wanted).data)
 
     def find_pull(self, branch: str, base: str) -> PullRequest | None:
-        if not (data := self._optional(f"/pulls/{quote(base, safe='')}/{quote(branch)}")):
+        if not (data := self._api.optional(f"/pulls/{quote(base, safe='')}/{quote(branch)}")):
             return None
-        if (first := _pull(data)).state == "open":
+        if (first := pull_of(data)).state == "open":
             return first
         # That lookup gives the first one ever opened from the branch.
-        listed = map(_pull, self._http.pages(f"{self._repo}/pulls", {"state": "all", "base_branch": base, **PAGE}))
+        listed = map(pull_of, self._http.pages(f"{self._repo}/pulls", {"state": "all", "base_branch": base, **PAGE}))
         later = takewhile(lambda pull: pull.number > first.number, listed)
         ours = [pull for pull in later if (pull.branch, pull.base, pull.from_fork) == (branch, base, False)]
         return max([first, *ours], key=lambda pull: (pull.state == "open", pull.number))
 
     def pull(self, number: int) -> PullRequest:
-        return _pull(self._http.get(f"{self._repo}/pulls/{number}"))
+        return self._api.pull(self._http.get(f"{self._repo}/pulls/{number}"))
 
     def set_pull_body(self, number: int, body: str) -> None:
         self._http.write("PATCH", f"{self._repo}/pulls/{number}", {"body": body})
@@ -134,10 +141,28 @@ class Gitea:
         if pull.draft:
             self._http.write("PATCH", f"{self._repo}/pulls/{number}", {"title": pull.title})
 
+    def mark_draft(self, number: int) -> None:
+        pull = self.pull(number)
+        if not pull.draft:
+            self._http.write("PATCH", f"{self._repo}/pulls/{number}", {"title": f"WIP: {pull.title}"})
 
-def _login(data: dict[str, Any]) -> str:
-    # What a migration brought in is posted as the importer, whoever wrote it.
-    return "" if data.get("original_author") else str((data.get("user") or {}).get("login", ""))
+    def observe(self, numbers: Sequence[int]) -> dict[int, Standing]:
+        return self._merger.observe(numbers)
+
+    def merge(self, number: int, head: str, method: MergeMethod, title: str, message: str) -> None:
+        self._merger.merge(number, head, method, title, message)
+
+    def check_log(self, check: Check) -> str:
+        return check.summary
+
+    def rerun(self, checks: Sequence[Check]) -> bool:
+        return False
+
+    def enqueue(self, number: int, head: str) -> None:
+        raise MergeRefused("Gitea has no merge queue.", "policy")
+
+    def dequeue(self, number: int) -> None:
+        pass
 
 
 def _summary(data: dict[str, Any]) -> IssueSummary:
@@ -145,7 +170,7 @@ def _summary(data: dict[str, Any]) -> IssueSummary:
         number=data["number"],
         title=data["title"],
         body=data["body"] or "",
-        author=_login(data),
+        author=login(data),
         url=data["html_url"],
         open=data["state"] == "open",
         labels=tuple(label["name"] for label in data["labels"] or ()),
@@ -156,7 +181,7 @@ def _summary(data: dict[str, Any]) -> IssueSummary:
 
 
 def _comment(data: dict[str, Any]) -> Comment:
-    return Comment(str(data["id"]), _login(data), data["body"])
+    return Comment(str(data["id"]), login(data), data["body"])
 
 
 def _claiming_pulls(issue: dict[str, Any], events: list[dict[str, Any]]) -> tuple[int, ...]:
@@ -172,19 +197,3 @@ def _claiming_pulls(issue: dict[str, Any], events: list[dict[str, Any]]) -> tupl
         )
     }
     return tuple(sorted(claiming))
-
-
-def _pull(data: dict[str, Any]) -> PullRequest:
-    head, base = data["head"], data["base"]
-    return PullRequest(
-        number=data["number"],
-        url=data["html_url"],
-        title=DRAFT_PREFIX.sub("", data["title"]),
-        body=data["body"] or "",
-        state="merged" if data["merged"] else data["state"],
-        draft=bool(DRAFT_PREFIX.match(data["title"])),
-        branch=head["label"],  # `ref` changes once the branch is deleted
-        base=base["ref"],
-        head=head["sha"],
-        from_fork=head["repo_id"] != base["repo_id"],
-    )

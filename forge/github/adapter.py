@@ -9,9 +9,22 @@ from cachetools import TTLCache, cachedmethod
 
 from forge.errors import NotFound, Refused
 from forge.git.remote import Remote, basic_authorization
+from forge.github import actions
 from forge.github.graph import Graph, Json
 from forge.github.issues import IssueReader
-from forge.snapshots import Account, Comment, Issue, IssueSummary, PullRequest, RepoInfo, Thread
+from forge.github.merging import Merger
+from forge.snapshots import (
+    Account,
+    Check,
+    Comment,
+    Issue,
+    IssueSummary,
+    MergeMethod,
+    PullRequest,
+    RepoInfo,
+    Standing,
+    Thread,
+)
 from forge.source import split_url
 from forge.transport import Params, Transport
 
@@ -20,6 +33,7 @@ PAGE = {"per_page": 100}
 ACCESS_SECONDS = 60
 NO_WORKFLOW_SCOPE = "The token lacks the workflow scope, so GitHub will refuse a change to .github/workflows."
 _VIEWER = "query Viewer { viewer { login databaseId } }"
+_DRAFT = "mutation Draft($id: ID!) { convertPullRequestToDraft(input: {pullRequestId: $id}) { clientMutationId } }"
 _READY = "mutation Ready($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
 
 
@@ -37,8 +51,9 @@ class GitHub:
         rest, graphql = endpoints(self._site)
         self._http = Transport(rest, f"Bearer {token}", HEADERS)
         self._git_http = Transport(self._site, basic_authorization(token), {"Accept": "*/*"})
-        self._graph = Graph(self._http, graphql)
-        self._reader = IssueReader(self._graph, self._slug)
+        self._graph = Graph(self._http, graphql, self._slug)
+        self._reader = IssueReader(self._graph)
+        self._merger = Merger(self._http, self._graph, self._slug)
         self._repo = f"/repos/{self._slug}"
         self._access: TTLCache[object, bool] = TTLCache(maxsize=10_000, ttl=ACCESS_SECONDS)
         self._asking = threading.Condition()
@@ -94,6 +109,9 @@ class GitHub:
     def close_as_not_planned(self, number: int) -> None:
         self._http.write("PATCH", f"{self._repo}/issues/{number}", {"state": "closed", "state_reason": "not_planned"})
 
+    def close_as_completed(self, number: int) -> None:
+        self._http.write("PATCH", f"{self._repo}/issues/{number}", {"state": "closed", "state_reason": "completed"})
+
     def comments(self, thread: Thread, number: int) -> list[Comment]:
         return self._reader.comments(number)
 
@@ -127,6 +145,29 @@ class GitHub:
         pull = self._http.get(f"{self._repo}/pulls/{number}")
         if pull.get("draft"):
             self._graph.mutate(_READY, {"id": pull["node_id"]})
+
+    def mark_draft(self, number: int) -> None:
+        pull = self._http.get(f"{self._repo}/pulls/{number}")
+        if not pull.get("draft"):
+            self._graph.mutate(_DRAFT, {"id": pull["node_id"]})
+
+    def observe(self, numbers: Sequence[int]) -> dict[int, Standing]:
+        return self._merger.observe(numbers)
+
+    def merge(self, number: int, head: str, method: MergeMethod, title: str, message: str) -> None:
+        self._merger.merge(number, head, method, title, message)
+
+    def check_log(self, check: Check) -> str:
+        return actions.check_log(self._http, self._repo, check)
+
+    def rerun(self, checks: Sequence[Check]) -> bool:
+        return actions.rerun(self._http, self._repo, checks)
+
+    def enqueue(self, number: int, head: str) -> None:
+        self._merger.enqueue(number, head)
+
+    def dequeue(self, number: int) -> None:
+        self._merger.dequeue(number)
 
 
 def _login(data: Json) -> str:

@@ -1,12 +1,14 @@
 import pytest
 
 from forge.connect import connect
+from forge.errors import MergeRefused
 from forge.git.mirror import Mirror
 from forge.git.remote import Remote
 from forge.source import Source
 from tasks.models import Repository
 from tasks.models.local import StoredRecords
 from tests.support.host import Host, git
+from tests.support.programs import until
 
 
 class Folder(Host):
@@ -59,3 +61,33 @@ def mirror_of(tmp_path):
         return Mirror(tmp_path / f"{name}.git", remote)
 
     return make
+
+
+@pytest.fixture
+def forge(origin, request):
+    return request.getfixturevalue("local_forge") if origin.kind == "local" else forge_of(origin)
+
+
+def propose(origin, forge, branch="work", body="Words.", base="main", draft=False):
+    origin.push(branch, {"new.txt": branch})
+    return forge.open_pull(branch, base, "A title", body, draft=draft)
+
+
+def merge(forge, pull, method="squash", head=None):
+    """Waits out a host that is still looking at it."""
+
+    def merged():
+        try:
+            forge.merge(pull.number, head or pull.head, method, "The title", "The message.")
+        except MergeRefused as refusal:
+            assert refusal.kind == "stale", refusal
+            return False
+        return True
+
+    until(merged, 30)
+
+
+def refusal_of(forge, pull, head=None, method="squash"):
+    with pytest.raises(MergeRefused) as caught:
+        forge.merge(pull.number, pull.head if head is None else head, method, "The title", "")
+    return caught.value

@@ -3,21 +3,11 @@
 import pytest
 
 from forge.errors import NotFound, Outage, Refused
-from tests.forge.conftest import forge_of
+from tests.forge.conftest import forge_of, propose
 
 pytestmark = pytest.mark.django_db
 
 TEXT = 'Ünïcode 🙂, "quotes", a \\ and {braces} $x\n\n    indented'
-
-
-@pytest.fixture
-def forge(origin, request):
-    return request.getfixturevalue("local_forge") if origin.kind == "local" else forge_of(origin)
-
-
-def propose(origin, forge, branch="work", body="Words.", base="main", draft=False):
-    origin.push(branch, {"new.txt": branch})
-    return forge.open_pull(branch, base, "A title", body, draft=draft)
 
 
 def test_it_describes_the_repository_and_the_account(origin, forge):

@@ -10,7 +10,7 @@ from pathlib import Path
 import requests
 
 from tests.support.host import Host, Pull
-from tests.support.programs import free_port, need, server_folder, serving
+from tests.support.programs import free_port, need, server_folder, serving, until
 
 PASSWORD = "only-for-these-tests"
 
@@ -140,3 +140,37 @@ class GiteaHost(Host):
 
     def retarget(self, number, base):
         self.api("PATCH", f"/pulls/{number}", {"base": base})
+
+    def report(self, commit, name, state, summary=""):
+        """`state` may also be one of Gitea's own words."""
+        word = {"passed": "success", "failed": "failure"}.get(state, state)
+        self.api("POST", f"/statuses/{commit}", {"context": name, "state": word, "description": summary})
+
+    def protect(self, branch="main", checks=(), reviews=0, strict=False):
+        rules = {"enable_push": True, "required_approvals": reviews, "block_on_outdated_branch": strict}
+        rules |= {"enable_status_check": bool(checks), "status_check_contexts": list(checks)}
+        if any(rule["rule_name"] == branch for rule in self.api("GET", "/branch_protections")):
+            self.api("PATCH", f"/branch_protections/{branch}", rules)
+        else:
+            self.api("POST", "/branch_protections", rules | {"rule_name": branch})
+
+    def request_changes(self, number, by="maintainer"):
+        self.api("POST", f"/pulls/{number}/reviews", {"event": "REQUEST_CHANGES", "body": "Not like this."}, by)
+
+    def approve(self, number, by="maintainer"):
+        self.api("POST", f"/pulls/{number}/reviews", {"event": "APPROVED"}, by)
+
+    def make_draft(self, number):
+        self.api("PATCH", f"/pulls/{number}", {"title": f"WIP: {self.api('GET', f'/pulls/{number}')['title']}"})
+
+    def merge_pull(self, number, method="merge"):
+        def merged():
+            try:
+                self.api("POST", f"/pulls/{number}/merge", {"Do": method, "force_merge": True})
+            except AssertionError as refusal:
+                if "try again later" not in str(refusal):
+                    raise
+                return False
+            return True
+
+        until(merged)

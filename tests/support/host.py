@@ -43,6 +43,8 @@ class Host:
 
     Every host has `issue`, `is_open`, `comments` and `pulls`. One with a server also has `comment`, `edit`, `close`,
     `label`, `assign`, `open_pull`, `close_pull` and `retarget`, with `by` naming who acts where that can differ.
+    For delivery every host has `merge_pull`, and one with a server has `report`, `protect`, `request_changes`,
+    `approve` and `make_draft`.
     """
 
     kind: str
@@ -83,3 +85,7 @@ class Host:
         git(clone, "commit", "-qm", message)
         git(clone, "push", "-q", self.push_url, f"{'+' * force}HEAD:refs/heads/{branch}")
         return git(clone, "rev-parse", "HEAD")
+
+    def delete_branch(self, branch):
+        git(empty := tempfile.mkdtemp(prefix="clone-", dir=self.scratch), "init", "-q")
+        git(empty, "push", "-q", self.push_url, f":refs/heads/{branch}")

@@ -34,3 +34,7 @@ class LocalHost(Host):
     def pulls(self):
         fields = ("title", "body", "branch", "base", "state", "draft")
         return [Pull(number, *(data[field] for field in fields)) for number, data in self._records("pull").items()]
+
+    def merge_pull(self, number):
+        """The base must be the branch that is checked out."""
+        git(self.folder, "merge", "-q", "--no-ff", "--no-edit", self._records("pull")[number]["branch"])

@@ -7,7 +7,8 @@
         server.count("pulls/create")
 
 A request is named by its REST operation id, by `graphql/OperationName`, or as `git/fetch` or `git/push`.
-To serve something new, add a handler to `rest.py` or a field to `graph.py`, and its behaviour to `state.py`.
+To serve something new, add a handler to `rest.py` or a field to `graph.py`, and its behaviour to `state.py`,
+`merging.py` or `ci.py`.
 """
 
 from tests.support.github import faults

@@ -2,7 +2,9 @@
 
 import graphql
 
-from tests.support.github import schemas
+from tests.support.github import merging, schemas
+from tests.support.github.nodes import actor_node, connection, paged
+from tests.support.github.pull_nodes import commit_node, node_by_id, pull_fields
 from tests.support.github.schemas import Violation
 from tests.support.github.state import Denied
 
@@ -37,28 +39,6 @@ def _resolve(node, info, **arguments):
         raise Violation(f"the double does not serve {info.parent_type}.{info.field_name}")
     value = node[info.field_name]
     return value(info.context, **arguments) if callable(value) else value
-
-
-def connection(entries, node, viewer=None, first=None, last=None, after=None):
-    if (first is None) == (last is None) or not 1 <= (first or last or 0) <= 100:
-        raise Violation("a connection needs `first` or `last`, from 1 to 100")
-    start = max(len(entries) - last, 0) if last else int(after or 0)
-    end = min(start + (first or last), len(entries))
-    return {
-        "totalCount": len(entries),
-        "nodes": [node(entry) for entry in entries[start:end]],
-        "pageInfo": {"hasNextPage": end < len(entries), "hasPreviousPage": start > 0, "endCursor": str(end)},
-    }
-
-
-def paged(entries, node):
-    return lambda viewer, **paging: connection(entries, node, **paging)
-
-
-def actor_node(user):
-    if user.deleted:
-        return None
-    return {"__typename": user.kind, "login": user.login.removesuffix("[bot]"), "databaseId": user.id}
 
 
 def comment_node(comment):
@@ -107,12 +87,13 @@ def thread_node(thread):
         "closedByPullRequestsReferences": closers,
         "isDraft": thread.draft,
         "headRefOid": thread.stale_head or thread.head,
-    }
+    } | (pull_fields(thread) if thread.branch else {})
 
 
 def repo_node(repo):
     return {
         "id": f"R_{repo.id}",
+        "object": lambda viewer, oid: commit_node(repo, oid),
         "nameWithOwner": repo.slug,
         "issue": lambda viewer, number: thread_node(repo.thread(number, pull=False)),
         "pullRequest": lambda viewer, number: thread_node(repo.thread(number, pull=True)),
@@ -126,13 +107,22 @@ def _root(world, user):
             return pull
         raise Denied(404, f"Could not resolve to a node with the global id of '{node_id}'")
 
-    def mark_ready(viewer, input):
-        pull = pull_by_id(input["pullRequestId"])
-        pull.repo.update(user, pull, draft=False)
-        return {"clientMutationId": None, "pullRequest": thread_node(pull)}
+    def mutation(act, key="pullRequestId"):
+        def run(viewer, input):
+            act(pull_by_id(input[key]), input)
+            return {"clientMutationId": None}
+
+        return run
+
+    def node(viewer, id):
+        return thread_node(pull_by_id(id)) if id.startswith("PR_") else node_by_id(world, id)
 
     return {
+        "node": node,
         "viewer": {"login": user.login, "databaseId": user.id},
         "repository": lambda viewer, owner, name, followRenames: repo_node(world.repo(f"{owner}/{name}", user)),
-        "markPullRequestReadyForReview": mark_ready,
+        "markPullRequestReadyForReview": mutation(lambda pull, _: pull.repo.update(user, pull, draft=False)),
+        "convertPullRequestToDraft": mutation(lambda pull, _: merging.make_draft(user, pull)),
+        "enqueuePullRequest": mutation(lambda pull, given: merging.enqueue(user, pull, given.get("expectedHeadOid"))),
+        "dequeuePullRequest": mutation(lambda pull, _: merging.dequeue(pull), "id"),
     }

@@ -3,6 +3,8 @@
 import secrets
 from functools import wraps
 
+from tests.support.github import merging
+from tests.support.github.ci import WORDS
 from tests.support.github.state import Repo
 from tests.support.host import Host, Pull
 
@@ -16,8 +18,14 @@ def _locked(verb):
     return held
 
 
+def _hook(name):
+    return property(lambda self: getattr(self.repo, name), lambda self, call: setattr(self.repo, name, call))
+
+
 class GitHubHost(Host):
     kind = "github"
+    on_push = _hook("on_push")  # called with (branch, commit) before the service's push returns
+    on_rerun = _hook("on_rerun")  # called with the commit, its failed jobs now pending. Without it they fail again
 
     def __init__(self, server, scratch, empty=False):
         super().__init__(scratch)
@@ -39,6 +47,11 @@ class GitHubHost(Host):
         with self.server.lock:
             self.repo.pushed()
         return commit
+
+    @_locked
+    def delete_branch(self, branch):
+        super().delete_branch(branch)
+        self.repo.pushed()
 
     def _update(self, number, by="maintainer", **changes):
         with self.server.lock:
@@ -94,3 +107,48 @@ class GitHubHost(Host):
         """The APIs go on showing the pull request's present head, whatever is pushed."""
         pull = self.repo.thread(number)
         pull.stale_head = pull.head if frozen else ""
+
+    @_locked
+    def report(self, commit, name, state, summary=""):
+        self.repo.ci.report(commit, name, WORDS.get(state, state), summary, self.server.world.now())
+
+    @_locked
+    def run_job(self, commit, name, state, log="", summary="", **suite):
+        """`state` may also be one of GitHub's conclusions. `suite` takes the arguments of `Ci.suite`."""
+        self.repo.ci.run(self.repo.ci.suite(commit, **suite), name, WORDS.get(state, state), log, summary)
+
+    @_locked
+    def protect(self, branch="main", checks=(), reviews=0, strict=False, ruleset=False):
+        vars(self.repo.rules[branch]).update(checks=tuple(checks), reviews=reviews, strict=strict, ruleset=ruleset)
+
+    @_locked
+    def request_changes(self, number, by="maintainer"):
+        self.repo.thread(number).reviews[by] = "CHANGES_REQUESTED"
+
+    @_locked
+    def approve(self, number, by="maintainer"):
+        self.repo.thread(number).reviews[by] = "APPROVED"
+
+    @_locked
+    def make_draft(self, number):
+        merging.make_draft(self.users["maintainer"], self.repo.thread(number))
+
+    @_locked
+    def merge_pull(self, number, method="merge"):
+        merging.merge(self.users["maintainer"], self.repo.thread(number), None, method)
+
+    @_locked
+    def unknown_for(self, number, reads):
+        self.repo.thread(number).unknown_reads = reads
+
+    @_locked
+    def require_queue(self, branch="main"):
+        self.repo.rules[branch].queue = True
+
+    @_locked
+    def run_queue(self):
+        merging.run_queue(self.repo)
+
+    @_locked
+    def eject(self, number):
+        merging.dequeue(self.repo.thread(number))

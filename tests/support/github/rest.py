@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from tests.support.github import merging
 from tests.support.github.state import Denied, Repo, User, World
 
 HANDLERS = {}
@@ -181,3 +182,48 @@ def create_pull(call):
 def update_pull(call):
     call.repo.update(call.user, call.pull, **call.body)
     return pull_json(call.pull)
+
+
+@serves("pulls/merge")
+def merge_pull(call):
+    title, message = call.body.get("commit_title"), call.body.get("commit_message", "")
+    method = call.body.get("merge_method", "merge")
+    commit = merging.merge(call.user, call.pull, call.body.get("sha"), method, title, message)
+    return {"sha": commit, "merged": True, "message": "Pull Request successfully merged"}
+
+
+def _job(call, key):
+    for job in call.repo.ci.jobs:
+        if job.id == call.args[key]:
+            return job
+    raise Denied(404, "Not Found")
+
+
+@serves("checks/get")
+def get_check_run(call):
+    job = _job(call, "check_run_id")
+    return {"id": job.id, "name": job.name, "output": {"title": None, "summary": job.summary or None, "text": None}}
+
+
+@serves("actions/download-job-logs-for-workflow-run", 302)
+def get_job_log(call):
+    job = _job(call, "job_id")
+    if job.log is None or not job.suite.workflow:
+        raise Denied(404, "Not Found")
+    return call.world.logs.link_to(job.log)
+
+
+@serves("actions/re-run-workflow-failed-jobs", 201)
+def rerun_failed_jobs(call):
+    repo = call.repo
+    suite = next((suite for suite in repo.ci.suites if suite.id == call.args["run_id"]), None)
+    if not suite:
+        raise Denied(404, "Not Found")
+    if not repo.may_write(call.user):
+        raise Denied(403, "Resource not accessible by personal access token")
+    if repo.ci.outcome(suite) == "PENDING":
+        raise Denied(403, "This workflow is already running")
+    repo.ci.rerun(suite, finish=not repo.on_rerun)
+    if repo.on_rerun:
+        repo.on_rerun(suite.commit)
+    return {}

@@ -18,12 +18,14 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from tests.support.github import graph, rest, schemas
 from tests.support.github.faults import Answer
+from tests.support.github.logs import LogStore
 from tests.support.github.schemas import Violation
 from tests.support.github.state import Denied, World
 from tests.support.host import GIT_ENV
 from tests.support.programs import need_package
 
 GIT_PATH = re.compile(r"/([^/]+/[^/]+?)(?:\.git)?(/info/refs|/git-upload-pack|/git-receive-pack)")
+PUSHED = re.compile(rb"[0-9a-f]{40} ([0-9a-f]{40}) refs/heads/([^\0\s]+)")
 GIT_NAMES = ("git/fetch", "git/push")
 
 
@@ -50,6 +52,7 @@ class GitHubServer(ThreadingHTTPServer):
         self.world = World(self.url, folder)
         self.latency = latency  # seconds added to each API request
         self.requests, self.violations = [], []
+        self.world.logs = LogStore(self.violations)
         self.lock = threading.RLock()  # hold it to change the world while requests are coming in
         self._description, self._faults = description, []
 
@@ -141,6 +144,8 @@ class GitHubServer(ThreadingHTTPServer):
                     moved = self.url + request.target.replace(slug, call.repo.slug, 1)
                     return Answer(301 if request.method == "GET" else 307, headers={"Location": moved})
             data = handler(call)
+            if status == 302:
+                return Answer(302, headers={"Location": data})
         except Denied as denied:
             status, data = denied.status, {"message": denied.message}
             data |= {"errors": [{"code": "custom", "message": denied.detail}]} if denied.detail else {}
@@ -179,6 +184,9 @@ class GitHubServer(ThreadingHTTPServer):
         if service == "/git-receive-pack":
             with self.lock:
                 repo.pushed()
+            for commit, branch in PUSHED.findall(request.body.partition(b"PACK")[0]):
+                if repo.on_push and repo.tip(branch.decode()) == commit.decode():
+                    repo.on_push(branch.decode(), commit.decode())
         head, _, body = done.stdout.partition(b"\r\n\r\n")
         headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
         return Answer(int(headers.pop("Status", "200")[:3]), body, headers)
@@ -228,4 +236,5 @@ def run_github(latency=0.0, description="api.github.com"):
             yield server
         finally:
             server.shutdown()
+            server.world.logs.close()
             assert not server.violations, "\n".join(server.violations)

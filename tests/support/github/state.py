@@ -4,8 +4,10 @@ import itertools
 import re
 import secrets
 import time
+from collections import defaultdict
 from dataclasses import dataclass, field
 
+from tests.support.github.ci import Ci
 from tests.support.host import git
 
 MAX_TITLE, MAX_BODY = 256, 65_536
@@ -35,6 +37,7 @@ class User:
     scopes: str | None = "repo, workflow"  # None for a token that is not a classic one
     read_only: bool = False  # a token with fewer rights than its account
     deleted: bool = False
+    reads_checks: bool = True  # a fine-grained token cannot, in a private repository
 
 
 @dataclass
@@ -80,6 +83,8 @@ class Thread:
     head_repo: "Repo | None" = field(default=None, repr=False)
     draft: bool = False
     merged_at: str | None = None
+    reviews: dict = field(default_factory=dict)  # each login's latest opinion, in GraphQL's words
+    unknown_reads: int = 0  # how many more reads find its mergeability still being worked out
     linked: set = field(default_factory=set)  # issues tied to it in the sidebar
 
     @property
@@ -97,11 +102,23 @@ class Thread:
         return self.linked | set(map(int, keywords))
 
 
+@dataclass
+class Rules:
+    """What a branch demands. As on GitHub by default, an administrator's merge is not held to it."""
+
+    checks: tuple = ()
+    reviews: int = 0
+    strict: bool = False
+    ruleset: bool = False  # whether a ruleset says so, rather than branch protection
+    queue: bool = False
+
+
 class World:
     def __init__(self, url, folder):
         self.url, self.folder = url, folder
         self.users, self.repos = {}, {}
         self._clock = 0
+        self.logs = None  # the server that keeps jobs' logs
         for login in ("maintainer", "bot", "stranger"):
             self.add_user(login)
 
@@ -128,6 +145,9 @@ class Repo:
         self.rename(slug)
         self.roles = {self.owner.login: "admin"}
         self.default_branch = "main"
+        self.ci, self.rules, self.queue = Ci(), defaultdict(Rules), []
+        self.methods = {"merge", "squash", "rebase"}
+        self.on_push = self.on_rerun = None
         self.private, self.archived, self.has_issues, self.has_drafts = False, False, True, True
         self.git_dir = world.folder / f"{self.id}.git"
         git("/", "init", "-q", "--bare", "--template=", "-b", "main", self.git_dir)
@@ -231,6 +251,7 @@ class Repo:
             pull.state = "closed"
         elif tip != pull.head:
             pull.head, pull.updated_at = tip, self.world.now()
+            self.queue = [queued for queued in self.queue if queued is not pull]
             ref = f"refs/pull/{pull.number}/head"
             if pull.head_repo is self:
                 git(self.git_dir, "update-ref", ref, tip)

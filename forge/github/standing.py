@@ -1,0 +1,133 @@
+"""Reads all that decides whether pull requests may merge, many to a query."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from forge.errors import Outage, Refused
+from forge.github.checks import RESULT_FIELDS, SUITE_FIELDS, current_checks
+from forge.github.graph import ACTOR, Graph, Json, actor_login, all_entries, page_of
+from forge.snapshots import Check, Standing
+
+BATCH = 36
+NEEDED_RIGHTS = (
+    "Reading checks takes a classic token with the repo scope, or an app's with Checks, Commit statuses and Actions."
+)
+
+_RULE = "parameters { ... on RequiredStatusChecksParameters { requiredStatusChecks { context } } }"
+# Each list that can outgrow a page: the type that holds it, and what is read of an entry.
+_LISTS = {
+    "labels": ("PullRequest", "name"),
+    "latestOpinionatedReviews": ("PullRequest", f"state author {ACTOR}"),
+    "rules": ("Ref", _RULE),
+    "checkSuites": ("Commit", SUITE_FIELDS),
+    "contexts": ("StatusCheckRollup", RESULT_FIELDS),
+}
+_FIRST = {name: page_of(name, fields) for name, (_, fields) in _LISTS.items()}
+_CHECKED = f"""fragment checked on Commit {{
+    id oid {_FIRST["checkSuites"]} statusCheckRollup {{ id {_FIRST["contexts"]} }}
+}}"""
+_WHOLE = f"""fragment whole on PullRequest {{
+    id number url title body state isDraft headRefName baseRefName headRefOid isCrossRepository
+    mergeable mergeStateStatus reviewDecision isMergeQueueEnabled isInMergeQueue
+    {_FIRST["labels"]} {_FIRST["latestOpinionatedReviews"]}
+    commits(last: 1) {{ nodes {{ commit {{ ...checked }} }} }}
+    baseRef {{ id refUpdateRule {{ requiredStatusCheckContexts }} {_FIRST["rules"]} target {{ ...checked }} }}
+}} {_CHECKED}"""
+
+
+@dataclass(frozen=True)
+class Sighting:
+    standing: Standing
+    node_id: str
+    merge_state: str
+    needs_review: bool
+
+
+class StandingReader:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+
+    def read(self, numbers: Sequence[int]) -> list[Sighting]:
+        try:
+            return list(self._sightings(numbers))
+        except Refused as refusal:
+            if refusal.status == 403:
+                raise Refused(f"{str(refusal).rstrip('.')}. {NEEDED_RIGHTS}", 403) from refusal
+            raise
+
+    def _sightings(self, numbers: Sequence[int]) -> Iterator[Sighting]:
+        pulls = [pull for _, pull in self._graph.numbered("Observe", "pullRequest", numbers, _WHOLE, BATCH, _harmless)]
+        ends = [entry["commit"] for pull in pulls for entry in pull["commits"]["nodes"]]
+        ends += [pull["baseRef"]["target"] for pull in pulls if pull["baseRef"]]
+        commits = {commit["oid"]: commit for commit in ends}
+
+        @cache
+        def checks_of(oid: str) -> tuple[Check, ...]:
+            # A pull request's last commit is not always its head.
+            commit = commits.get(oid) or self._commit(oid)
+            results = self._entries(commit["statusCheckRollup"], "contexts")
+            return current_checks(results, self._entries(commit, "checkSuites"))
+
+        for pull in pulls:
+            standing, base = _standing(pull, self._entries(pull, "labels")), pull["baseRef"]
+            if standing.state == "open":
+                reviews = self._entries(pull, "latestOpinionatedReviews")
+                objectors = (actor_login(r["author"]) or "ghost" for r in reviews if r["state"] == "CHANGES_REQUESTED")
+                standing = replace(
+                    standing,
+                    changes_requested_by=tuple(objectors),
+                    checks=checks_of(standing.head),
+                    base_checks=checks_of(base["target"]["oid"]) if base else (),
+                    required=self._required(base) if base else (),
+                )
+            yield Sighting(standing, pull["id"], pull["mergeStateStatus"], pull["reviewDecision"] == "REVIEW_REQUIRED")
+
+    def _commit(self, oid: str) -> Json:
+        fields = "object(oid: $oid) { ...checked }"
+        if not (commit := self._graph.ask("Checks", "$oid: GitObjectID!", fields, {"oid": oid}, _CHECKED)["object"]):
+            raise Outage(f"GitHub does not show commit {oid[:10]} yet.")
+        return dict(commit)
+
+    def _entries(self, holder: Json | None, name: str) -> list[Json]:
+        if not holder or not holder[name]:
+            return []
+        kind, fields = _LISTS[name]
+        page = page_of(name, fields, "$after")
+        query = f"query More($id: ID!, $after: String) {{ node(id: $id) {{ ... on {kind} {{ {page} }} }} }}"
+        return all_entries(
+            holder[name], lambda after: self._graph.query(query, {"id": holder["id"], "after": after})["node"][name]
+        )
+
+    def _required(self, base: Json) -> tuple[str, ...]:
+        protected = (base["refUpdateRule"] or {}).get("requiredStatusCheckContexts") or ()
+        rules = (rule["parameters"] or {} for rule in self._entries(base, "rules"))
+        ruled = (check["context"] for rule in rules for check in rule.get("requiredStatusChecks", ()))
+        return tuple(dict.fromkeys(filter(None, (*protected, *ruled))))
+
+
+def _harmless(error: Json) -> bool:
+    """A number that names no pull request, or a plan that has no rulesets."""
+    path = error.get("path") or ()
+    no_rulesets = "rules" in path and "upgrade to github" in str(error.get("message")).lower()
+    return no_rulesets or (error.get("type") == "NOT_FOUND" and len(path) == 2)
+
+
+def _standing(data: Json, labels: list[Json]) -> Standing:
+    return Standing(
+        number=data["number"],
+        url=data["url"],
+        title=data["title"],
+        body=data["body"],
+        state=data["state"].lower(),
+        draft=data["isDraft"],
+        branch=data["headRefName"],
+        base=data["baseRefName"],
+        head=data["headRefOid"],
+        from_fork=data["isCrossRepository"],
+        mergeable={"MERGEABLE": True, "CONFLICTING": False}.get(data["mergeable"]),
+        behind=data["mergeStateStatus"] == "BEHIND",
+        labels=tuple(label["name"] for label in labels),
+        needs_queue=data["isMergeQueueEnabled"],
+        queued=data["isInMergeQueue"],
+    )
