@@ -158,7 +158,7 @@ class Local:
         # Recorded first: nothing else would tie a squashed commit to its branch after a crash.
         self._set("pull", number, landing={"head": head, "commit": commit})
         try:
-            self.advance(pull.base, commit)
+            self.advance(pull.base, commit, expected=base)
         except Refused as refusal:
             raise MergeRefused(str(refusal), "policy" if self._tip(pull.base) == base else "stale") from refusal
         self.pull(number)
@@ -175,7 +175,7 @@ class Local:
     def dequeue(self, number: int) -> None:
         pass
 
-    def advance(self, branch: str, commit: str) -> None:
+    def advance(self, branch: str, commit: str, expected: str = "") -> None:
         """Fast-forwards `branch`. Where it is checked out its files move too, and that checkout must be clean."""
         if checkout := self._checkout_of(branch):
             if git("-C", checkout, "--no-optional-locks", "status", "--porcelain", "-uno", operator_config=True).text:
@@ -185,6 +185,9 @@ class Local:
         else:
             options = ["--no-write-fetch-head", "--no-tags", "--no-recurse-submodules"]
             move = ["fetch", *options, ".", f"{commit}:refs/heads/{branch}"]
+        # A fast-forward alone would bring back the commits that a person has just taken off the branch.
+        if expected and self._tip(branch) != expected:
+            raise Refused(f"{branch} has moved.", 409)
         if (output := git("-C", checkout or self._folder, *move, ok=None, operator_config=True)).status:
             raise Refused(f"{branch} cannot be fast-forwarded: {output.complaint}", 409)
 

@@ -51,7 +51,10 @@ class Forge(Protocol):
         """One that is a draft already stays as it is."""
 
     def observe(self, numbers: Sequence[int]) -> dict[int, Standing]:
-        """Pull requests in any state, selected by number. One that does not exist is left out."""
+        """Pull requests in any state, selected by number. One that does not exist is left out.
+
+        Checks, reviews and the base's demands are read only for those that are open.
+        """
 
     def check_log(self, check: Check) -> str:
         """The end of what a failed check printed or reported, or nothing where the host does not have it."""

@@ -105,6 +105,8 @@ class Standing(PullRequest):
     checks: tuple[Check, ...] = ()  # of exactly `head`
     base_checks: tuple[Check, ...] = ()  # of the base's tip
     required: tuple[str, ...] = ()  # the checks that the base requires, as names or glob patterns
+    # Why the token may not read the checks. They then show as one that stays pending, so waiting is of no use.
+    checks_withheld: str = ""
     can_have_checks: bool = True
     needs_queue: bool = False  # the base takes changes only through the host's merge queue
     queued: bool = False

@@ -128,7 +128,8 @@ class Gitea:
         listed = map(pull_of, self._http.pages(f"{self._repo}/pulls", {"state": "all", "base_branch": base, **PAGE}))
         later = takewhile(lambda pull: pull.number > first.number, listed)
         ours = [pull for pull in later if (pull.branch, pull.base, pull.from_fork) == (branch, base, False)]
-        return max([first, *ours], key=lambda pull: (pull.state == "open", pull.number))
+        found = max([first, *ours], key=lambda pull: (pull.state == "open", pull.number))
+        return self.pull(found.number) if found.state == "merged" else found
 
     def pull(self, number: int) -> PullRequest:
         return self._api.pull(self._http.get(f"{self._repo}/pulls/{number}"))

@@ -91,6 +91,8 @@ class Merger:
         try:
             self._http.write("POST", f"{path}/merge", wanted | {"delete_branch_after_merge": False})
         except Refused as refusal:
+            if refusal.status == 409 and not refusal.said:
+                raise MergeRefused(f"Gitea met a conflict while trying to {method} #{number}.", "stale") from refusal
             if "behind the base" in refusal.said:
                 with self._lock:
                     self._refused_as_behind[number] = head

@@ -15,7 +15,8 @@ from forge.transport import Transport
 
 FRESH_SECONDS = 5
 _UNBLOCKED = ("CLEAN", "UNSTABLE", "HAS_HOOKS")
-_NEEDS_PERSON = re.compile(r"review|approv|conversation|not authorized", re.I)
+_NEEDS_PERSON = re.compile(r"approv|code owner|conversation|not authorized|requested changes", re.I)
+_QUOTED = re.compile(r'"[^"]*"')  # a check's name
 _PASSES = re.compile(
     r"was modified|not mergeable|conflict|out of date|status check|in progress|try again|expected head|head (oid|sha)"
     r"|draft|closed|already",
@@ -101,7 +102,8 @@ def _refusals() -> Iterator[None]:
     try:
         yield
     except Refused as refusal:
-        passes = refusal.status == 409 or (_PASSES.search(refusal.said) and not _NEEDS_PERSON.search(refusal.said))
+        said = _QUOTED.sub("", refusal.said)
+        passes = refusal.status == 409 or (_PASSES.search(said) and not _NEEDS_PERSON.search(said))
         raise MergeRefused(str(refusal), "stale" if passes else "policy") from refusal
     except NotFound as error:  # what a token that may only read is told
         raise MergeRefused(f"The token may not merge here. {error}", "policy") from error

@@ -4,15 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from forge.errors import Outage, Refused
+from forge.errors import Outage
 from forge.github.checks import RESULT_FIELDS, SUITE_FIELDS, current_checks
 from forge.github.graph import ACTOR, Graph, Json, actor_login, all_entries, page_of
 from forge.snapshots import Check, Standing
 
 BATCH = 36
-NEEDED_RIGHTS = (
-    "Reading checks takes a classic token with the repo scope, or an app's with Checks, Commit statuses and Actions."
+WITHHELD = (
+    "GitHub does not let this token read the checks. That takes a classic token with the repo scope, or an app's "
+    "with Checks, Commit statuses and Actions."
 )
+_UNREADABLE = Check("the checks that this token may not read", "pending", summary=WITHHELD)
+_ABOUT_CHECKS = {"statusCheckRollup", "checkSuites", "refUpdateRule", "rules"}
 
 _RULE = "parameters { ... on RequiredStatusChecksParameters { requiredStatusChecks { context } } }"
 # Each list that can outgrow a page: the type that holds it, and what is read of an entry.
@@ -48,16 +51,17 @@ class StandingReader:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
 
-    def read(self, numbers: Sequence[int]) -> list[Sighting]:
-        try:
-            return list(self._sightings(numbers))
-        except Refused as refusal:
-            if refusal.status == 403:
-                raise Refused(f"{str(refusal).rstrip('.')}. {NEEDED_RIGHTS}", 403) from refusal
-            raise
+    def read(self, numbers: Sequence[int]) -> Iterator[Sighting]:
+        withheld: list[Json] = []
 
-    def _sightings(self, numbers: Sequence[int]) -> Iterator[Sighting]:
-        pulls = [pull for _, pull in self._graph.numbered("Observe", "pullRequest", numbers, _WHOLE, BATCH, _harmless)]
+        def bearable(error: Json) -> bool:
+            if _harmless(error):
+                return True
+            if error.get("type") == "FORBIDDEN" and _ABOUT_CHECKS.intersection(error.get("path") or ()):
+                withheld.append(error)
+            return error in withheld[-1:]
+
+        pulls = [pull for _, pull in self._graph.numbered("Observe", "pullRequest", numbers, _WHOLE, BATCH, bearable)]
         ends = [entry["commit"] for pull in pulls for entry in pull["commits"]["nodes"]]
         ends += [pull["baseRef"]["target"] for pull in pulls if pull["baseRef"]]
         commits = {commit["oid"]: commit for commit in ends}
@@ -74,13 +78,16 @@ class StandingReader:
             if standing.state == "open":
                 reviews = self._entries(pull, "latestOpinionatedReviews")
                 objectors = (actor_login(r["author"]) or "ghost" for r in reviews if r["state"] == "CHANGES_REQUESTED")
-                standing = replace(
-                    standing,
-                    changes_requested_by=tuple(objectors),
-                    checks=checks_of(standing.head),
-                    base_checks=checks_of(base["target"]["oid"]) if base else (),
-                    required=self._required(base) if base else (),
-                )
+                standing = replace(standing, changes_requested_by=tuple(objectors))
+                if withheld:
+                    standing = replace(standing, checks=(_UNREADABLE,), checks_withheld=WITHHELD)
+                else:
+                    standing = replace(
+                        standing,
+                        checks=checks_of(standing.head),
+                        base_checks=checks_of(base["target"]["oid"]) if base else (),
+                        required=self._required(base) if base else (),
+                    )
             yield Sighting(standing, pull["id"], pull["mergeStateStatus"], pull["reviewDecision"] == "REVIEW_REQUIRED")
 
     def _commit(self, oid: str) -> Json:

@@ -91,3 +91,11 @@ def refusal_of(forge, pull, head=None, method="squash"):
     with pytest.raises(MergeRefused) as caught:
         forge.merge(pull.number, pull.head if head is None else head, method, "The title", "")
     return caught.value
+
+
+def states(checks):
+    return {check.name: check.state for check in checks}
+
+
+def seen(forge, pull):
+    return forge.observe([pull.number])[pull.number]

@@ -3,18 +3,10 @@
 import pytest
 
 from forge.errors import MergeRefused, NotFound, Outage
-from tests.forge.conftest import forge_of, merge, propose, refusal_of
+from tests.forge.conftest import forge_of, merge, propose, refusal_of, seen, states
 from tests.support.programs import until
 
 pytestmark = pytest.mark.django_db
-
-
-def states(checks):
-    return {check.name: check.state for check in checks}
-
-
-def seen(forge, pull):
-    return forge.observe([pull.number])[pull.number]
 
 
 def test_pull_requests_are_observed_by_number_and_nothing_else_is(origin, forge):
@@ -108,7 +100,7 @@ def test_a_merged_one_stays_at_the_head_that_merged_and_does_not_merge_again(ori
     before = origin.branches()
 
     assert (seen(forge, pull).state, seen(forge, pull).head) == ("merged", pull.head)
-    assert forge.pull(pull.number).head == pull.head
+    assert forge.pull(pull.number).head == forge.find_pull("work", "main").head == pull.head
     assert refusal_of(forge, pull).kind == "stale"
     assert origin.branches() == before
 
@@ -201,12 +193,11 @@ def test_a_required_review_is_a_policy_that_binds_an_administrators_token_too(ho
     pull = propose(hosted, forge_of(hosted))
     forge = forge_of(hosted, hosted.server.tokens[login])
     hosted.protect(reviews=1)
-    until(lambda: seen(forge, pull).mergeable)
 
-    refusal = refusal_of(forge, pull)
+    until(lambda: refusal_of(forge, pull).kind == "policy", 20)
 
-    assert (refusal.kind, seen(forge, pull).state) == ("policy", "open")
-    assert "approv" in str(refusal)
+    assert "approv" in str(refusal_of(forge, pull))
+    assert seen(forge, pull).state == "open"
     hosted.approve(pull.number)
     merge(forge, pull)
 
@@ -228,8 +219,7 @@ def test_it_is_behind_only_where_the_base_insists(hosted):
     assert not seen(forge, pull).behind
     hosted.protect(strict=True)
 
-    assert refusal_of(forge, pull).kind == "stale"
-    assert seen(forge, pull).behind
+    until(lambda: refusal_of(forge, pull).kind == "stale" and seen(forge, pull).behind, 20)
     head = hosted.push("work", {"new.txt": "work"}, start="main", force=True)
     assert not seen(forge, pull).behind
     merge(forge, pull, head=head)

@@ -5,8 +5,9 @@ import pytest
 import requests
 
 from forge.gitea import Gitea
-from tests.forge.conftest import forge_of
+from tests.forge.conftest import forge_of, merge, propose, refusal_of, seen, states
 from tests.support.gitea import PASSWORD
+from tests.support.programs import until
 
 
 @pytest.fixture
@@ -64,6 +65,9 @@ def test_the_scopes_that_the_docs_name_are_enough(gitea, organisation):
     pull = forge.open_pull("work", "main", "A", f"Closes #{number}", draft=False)
 
     assert forge.describe().can_push and forge.issues([number])[number].open_pulls == (pull.number,)
+    assert seen(forge, pull).state == "open"
+    merge(forge, pull)
+    assert seen(forge, pull).state == "merged"
     assert writers(forge) == ["maintainer", "bot"]
     url = organisation(bot=("write", "write"), stranger=("read", "read"))("bot").remote.url
     assert writers(Gitea(url, token("read:organization"))) == ["maintainer", "bot"]
@@ -88,3 +92,74 @@ def test_a_write_to_a_renamed_repository_lands(gitea):
 
     assert gitea.comments(number) == ["Still here."]
     assert "/new-project-" in forge.describe().url
+
+
+def test_a_warning_is_no_pass_and_an_unknown_state_is_pending(gitea):
+    forge = forge_of(gitea)
+    pull = propose(gitea, forge)
+    meanings = {"warning": "skipped", "skipped": "skipped", "error": "failed", "invented": "pending"}
+    for word in meanings:
+        gitea.report(pull.head, word, word)
+
+    assert states(seen(forge, pull).checks) == meanings
+
+
+def test_required_patterns_come_as_plain_globs_that_agree_with_gitea(gitea):
+    forge = forge_of(gitea)
+    pull = propose(gitea, forge)
+    gitea.protect(checks=["ci / *", "{lint,style} (*)"])
+    gitea.report(pull.head, "ci / unit/fast", "passed")
+
+    assert seen(forge, pull).required == ("ci / *", "{lint,style} (*)")
+    until(lambda: "status checks" in str(refusal_of(forge, pull)), 20)
+    gitea.report(pull.head, "style (push)", "passed")
+    assert seen(forge, pull).required == ("ci / *", "style (*)")
+    merge(forge, pull)
+
+
+def test_the_status_rule_decides_whether_its_patterns_count(gitea):
+    forge = forge_of(gitea)
+    pull = propose(gitea, forge)
+    gitea.protect(checks=["tests"])
+
+    gitea.api("PATCH", "/branch_protections/main", {"enable_status_check": False})
+    assert seen(forge, pull).required == ()
+    gitea.api("PATCH", "/branch_protections/main", {"enable_status_check": True, "status_check_contexts": []})
+    assert seen(forge, pull).required == ("*",)
+    until(lambda: "status checks" in str(refusal_of(forge, pull)), 20)
+
+
+def test_a_request_for_changes_outlasts_a_comment_but_not_its_dismissal(gitea):
+    forge = forge_of(gitea)
+    pull = propose(gitea, forge)
+    gitea.request_changes(pull.number)
+    reviews = f"/pulls/{pull.number}/reviews"
+    gitea.api("POST", reviews, {"event": "COMMENT", "body": "Also this."})
+
+    assert seen(forge, pull).changes_requested_by == ("maintainer",)
+    gitea.api("POST", f"{reviews}/{gitea.api('GET', reviews)[0]['id']}/dismissals", {"message": "Done."})
+    assert seen(forge, pull).changes_requested_by == ()
+
+
+def test_a_forbidden_method_is_a_policy_and_the_repositorys_default_deletes_no_branch(gitea):
+    forge = forge_of(gitea)
+    pull = propose(gitea, forge)
+    settings = {"has_pull_requests": True, "allow_squash_merge": False, "default_delete_branch_after_merge": True}
+    gitea.api("PATCH", "", settings)
+
+    until(lambda: refusal_of(forge, pull).kind == "policy", 20)
+    merge(forge, pull, "merge")
+    assert gitea.branches()["work"] == pull.head
+
+
+def test_a_rebase_that_cannot_work_though_a_merge_would_says_so(gitea):
+    forge = forge_of(gitea)
+    gitea.push("work", {"shared.txt": "First try"})
+    gitea.push("work", {"shared.txt": "Agreed", "new.txt": "x"})
+    base = gitea.push("main", {"shared.txt": "Agreed"})
+    pull = forge.open_pull("work", "main", "A", "", draft=False)
+
+    until(lambda: "try again" not in str(refusal_of(forge, pull, method="rebase")), 20)
+
+    refusal = refusal_of(forge, pull, method="rebase")
+    assert (str(refusal), gitea.branches()["main"]) == ("Gitea met a conflict while trying to rebase #1.", base)
