@@ -149,6 +149,16 @@ class Mirror:
             raise GitError(f"The push to {branch} was refused: {refusal[1]}. {output.complaint}")
         raise self._trouble(output)
 
+    def delete_branch(self, branch: str, expected: str) -> bool:
+        """Deletes the remote's branch only if it is still at `expected`. False if it is there and has moved."""
+        ref = f"refs/heads/{branch}"
+        output = self._online("push", "--porcelain", f"--force-with-lease={ref}:{expected}", "origin", f":{ref}")
+        if output.status and (tip := self.remote_branches(branch).get(branch)):
+            if tip == expected:
+                raise GitError(output.complaint)
+            return False
+        return True
+
     def has(self, commit: str) -> bool:
         return not self.git("cat-file", "-e", f"{commit}^{{commit}}", ok=None).status
 
@@ -179,8 +189,17 @@ class Mirror:
 
     def merged_tree(self, ours: str, theirs: str) -> str | None:
         """None where they conflict."""
-        output = self.git("merge-tree", "--write-tree", "--no-messages", ours, theirs, ok=(0, 1))
-        return None if output.status else output.text
+        tree, conflicts = self.merge_with_conflicts(ours, theirs)
+        return None if conflicts else tree
+
+    def merge_with_conflicts(self, ours: str, theirs: str) -> tuple[str, list[str]]:
+        """The merged tree, with conflict markers in its files, and the paths that conflict."""
+        options = ("--write-tree", "--no-messages", "--name-only", "-z")
+        output = self.git("merge-tree", *options, ours, theirs, ok=(0, 1))
+        if not output.paths:
+            raise GitError(output.complaint)
+        tree, *conflicts = output.paths
+        return tree, conflicts or (["(a folder that both sides moved)"] if output.status else [])
 
     def changed_paths(self, old: str, new: str) -> list[str]:
         """A rename counts as both of its paths."""

@@ -30,7 +30,9 @@ def confirm_first_run(request: Request, entries: list[Entry]) -> None:
     say("  Dollars count only where a CLI reports them; Codex does not.")
     if request.kind == "run":
         say(f"  A clean issue takes 2 calls; any issue pauses at {budget.item_calls} or ${budget.item_usd:g}.")
-        say(f"Open: up to {len(work)} pull requests into {repository.base}, as {repository.login}. Nothing is merged.")
+        say(f"Open: up to {len(work)} pull requests into {repository.base}, as {repository.login}.")
+        merges = "each is merged, unattended, once its review and its checks pass" if loop.auto_merge else "nothing"
+        say(f"Merge: {merges}.")
         closes = "is commented on and closed" if loop.close_skipped else "is commented on and left open"
         say(f"Close: an issue that both agents decline {closes}.")
     else:

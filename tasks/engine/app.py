@@ -29,7 +29,10 @@ app.conf.update(
     worker_hijack_root_logger=False,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
-    beat_schedule={"sweep": {"task": "spar.sweep", "schedule": BEAT_SECONDS, "options": {"expires": BEAT_SECONDS}}},
+    beat_schedule={
+        name: {"task": f"spar.{name}", "schedule": BEAT_SECONDS, "options": {"expires": BEAT_SECONDS}}
+        for name in ("sweep", "patrol")
+    },
 )
 if redis_url := os.environ.get("REDIS_URL", "").strip():
     app.conf.update(
@@ -61,7 +64,7 @@ def wake(lane: Lane, count: int = 1) -> None:
     """Says, once the transaction has committed, that `count` jobs are due."""
 
     def send() -> None:
-        if not Local.drain and not service_workers():
+        if not count or (not Local.drain and not service_workers()):
             return
         try:
             for _ in range(min(count, MOST_WAKE_UPS)):

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from tasks.engine.app import wake
 from tasks.engine.presence import LEASE
-from tasks.models import Item, Job, Lane, Run, Wave
+from tasks.models import Item, Job, Lane, Run, Wave, Write
 
 
 class Step(NamedTuple):
@@ -34,8 +34,17 @@ STEPS = {
     "respond": Step(Lane.AGENT, "Answering the review"),
     "comment": Step(Lane.CONTROL, "Posting a comment"),
     "conclude": Step(Lane.CONTROL, "Confirming the reviewed commit"),
+    "deliver": Step(Lane.CONTROL, "Reading its checks"),
+    "mend": Step(Lane.AGENT, "Repairing the pull request"),
+    "land": Step(Lane.CONTROL, "Taking its turn in the merge lane"),
+    "trial": Step(Lane.COMMAND, "Checking it together with the base"),
+    "merge": Step(Lane.CONTROL, "Merging"),
+    "await_queue": Step(Lane.CONTROL, "Looking at the forge's merge queue"),
+    "clean_up": Step(Lane.CONTROL, "Tidying up after the merge"),
     "finish": Step(Lane.CONTROL, "Finishing"),
 }
+STEPS_BEFORE_PAYING = ("await_dependencies", "setup", "implement", "check", "repair", "review", "respond", "mend")
+STEPS_SETTLING_A_MERGE = ("merge", "await_queue", "clean_up")
 
 
 def queued_reason(step: str) -> str:
@@ -48,6 +57,17 @@ def enqueue(subject: Item | Wave, step: str, **args: Any) -> None:
     lane = STEPS[step].lane
     Job.objects.create(run_id=subject.run_id, step=step, lane=lane, args=args, due_at=timezone.now(), **owner)
     wake(lane)
+
+
+def nudge(waiting: QuerySet[Job]) -> None:
+    """Has these control jobs look again now, or straight after the look that they are taking."""
+    wake(Lane.CONTROL, waiting.exclude(due_at=None).update(nudged=True, due_at=timezone.now()))
+
+
+def merging() -> QuerySet[Item]:
+    """The items whose merge request may have been granted, or has been, and is yet to be followed through."""
+    asked = Write.objects.filter(purpose__startswith="merge ", state__in=["sent", "done"]).values("item")
+    return Item.objects.filter(Q(job__step="merge", pk__in=asked) | Q(job__step__in=["await_queue", "clean_up"]))
 
 
 def jobs_of(run: Run | None) -> QuerySet[Job]:
@@ -87,7 +107,7 @@ def claim(candidates: QuerySet[Job], worker: str) -> Job | None:
     for pk, turn in candidates.values_list("pk", "turn")[:8]:
         token, now = uuid.uuid4().hex, timezone.now()
         free = Job.objects.filter(pk=pk, turn=turn, token="", due_at__lte=now)
-        if free.update(token=token, worker=worker, lease_until=now + LEASE):
+        if free.update(token=token, worker=worker, lease_until=now + LEASE, nudged=False):
             related = ("run__repository", "item__issue", "item__binding", "wave")
             if job := Job.objects.select_related(*related).filter(pk=pk, token=token).first():
                 return job

@@ -1,10 +1,10 @@
 """Forge writes: recorded, then sent, and after a lost reply looked for before they are ever sent again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from forge.errors import ForgeError
-from forge.snapshots import PullRequest, Thread
+from forge.snapshots import Check, PullRequest, Thread
 from tasks.engine.work import Work
 from tasks.models import Binding, Write
 from tasks.rules.compose import marked, marker_in
@@ -51,7 +51,7 @@ def open_pull(work: Work, branch: str, title: str, body: str, *, draft: bool) ->
     item = work.item
 
     def bind(pull: PullRequest) -> str:
-        fields = {"number": pull.number, "url": pull.url, "branch": branch, "base": item.base}
+        fields = {"number": pull.number, "url": pull.url, "branch": branch, "base": item.base, "drafted": draft}
         item.binding, _ = Binding.objects.get_or_create(item=item, repository=work.repository, defaults=fields)
         return str(pull.number)
 
@@ -77,3 +77,27 @@ def ensure(work: Work, purpose: str, holds: bool, send: Callable[[], object]) ->
         Write.objects.filter(item=work.item, purpose=f"{purpose} {work.turn}", state="sent").update(state="done")
     else:
         _once(work, f"{purpose} {work.turn}", {"change": purpose}, sent, lambda marker: "")
+
+
+def rerun(work: Work, checks: Sequence[Check]) -> bool:
+    """Asked once for a head. If the reply is lost, the next look at the checks tells."""
+    request = {"checks": [check.name for check in checks]}
+    purpose = f"rerun {work.turn} {work.item.approved[:10]}"
+    return _once(work, purpose, request, lambda _: str(work.forge.rerun(checks)), lambda _: "True") == "True"
+
+
+def merge_request(work: Work) -> Write | None:
+    return Write.objects.filter(item=work.item, purpose=f"merge {work.turn}").first()
+
+
+def merge(work: Work, request: dict[str, Any], send: Callable[[], None]) -> None:
+    """Even a refusal stays `sent` until `settle`, because an earlier request may have been granted after all."""
+    with work.commit():
+        fields = {"repository": work.repository, "request": request, "state": "sent"}
+        write, _ = Write.objects.update_or_create(item=work.item, purpose=f"merge {work.turn}", defaults=fields)
+    send()
+    settle(write, landed=True)
+
+
+def settle(write: Write, *, landed: bool) -> None:
+    Write.objects.filter(pk=write.pk).update(state="done" if landed else "refused")

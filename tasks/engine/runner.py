@@ -12,8 +12,8 @@ from django.utils import timezone
 from forge.errors import ForgeError, Outage
 from tasks import steps
 from tasks.agents.process import Stopped
-from tasks.engine import jobs
-from tasks.engine.work import LeaseLost, Moved, Pause, Work
+from tasks.engine import jobs, transitions
+from tasks.engine.work import LeaseLost, Moved, Pause, Unwanted, Work
 from tasks.models import Job
 from tasks.rules.attempts import MAX_CRASHES
 from tasks.rules.errors import Failure, UsageError
@@ -38,6 +38,8 @@ def run_job(job: Job, stop: threading.Event) -> None:
 
 def _take_step(work: Work) -> Moved:
     job = work.job
+    if job.cancelled and job.step not in jobs.STEPS_SETTLING_A_MERGE:
+        return work.end_cancelled()
     if job.crashes >= MAX_CRASHES:
         raise Failure(f"A worker died during this step {job.crashes} times. Read the worker's log.")
     with work.commit():
@@ -50,6 +52,8 @@ def _handle(work: Work, error: Exception) -> None:
         with work.commit():
             work.show(State.QUEUED, "Interrupted. It goes on when a worker next runs.")
             jobs.release(Job.objects.filter(pk=work.job.pk), due_at=timezone.now())
+    elif isinstance(error, Unwanted):
+        work.end(*transitions.stopped(work.item, str(error), error.pull))
     elif isinstance(error, Pause):
         if error.wait == Wait.ITEM_BUDGET:
             work.wait_for_person(error.wait, str(error), work.job.step, **work.job.args)
@@ -77,4 +81,12 @@ def _fail(work: Work, reason: str) -> None:
     if work.job.wave:
         fail_wave(work, reason)
     else:
-        work.end(State.FAILED, f"{reason}\nTo try again: `{work.command('run')} --again`.")
+        ending = State.FAILED, f"{reason}\nTo try again: `{work.command('run')} --again`."
+        if work.job.step == "clean_up":
+            work.end(State.MERGED, f"It is merged. Tidying up failed: {reason}")
+        elif work.job.step == "finish":
+            work.end(State(work.job.args["state"]), work.job.args["reason"])
+        elif work.item.bound:
+            work.finish(*ending)
+        else:
+            work.end(*ending)

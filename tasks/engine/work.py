@@ -14,13 +14,14 @@ from django.utils import timezone
 from forge.git.mirror import Mirror
 from forge.git.worktree import Worktree
 from forge.protocol import Forge
+from forge.snapshots import PullRequest
 from tasks import access, home
 from tasks.agents import roster
 from tasks.agents.cell import Cell
-from tasks.engine import jobs
+from tasks.engine import jobs, merge_lane, transitions
 from tasks.engine.app import wake
 from tasks.engine.presence import LEASE
-from tasks.models import Item, Job, Wave
+from tasks.models import Item, Job, Lane, Wave
 from tasks.rules.gate import Gate
 from tasks.rules.secrets import Secrets
 from tasks.rules.states import State, Wait
@@ -44,11 +45,21 @@ class Pause(Exception):
         self.until = until
 
 
+class Unwanted(Exception):
+    """A person has closed or merged what the item is working on."""
+
+    def __init__(self, reason: str, pull: PullRequest | None) -> None:
+        super().__init__(reason)
+        self.pull = pull
+
+
 class Work:
     def __init__(self, job: Job, stop: threading.Event) -> None:
         self.job = job
         self.stop = stop
         self.repository = job.run.repository
+        self._waited_for = (job.item.waits_for, job.item.reason) if job.item else None
+        self._start: tuple[str, str] | None = None
 
     @property
     def item(self) -> Item:
@@ -88,7 +99,24 @@ class Work:
     @property
     def worktree(self) -> Worktree:
         subject = self.job.item or self.wave
-        return Worktree(self.mirror, home.worktree(subject.folder_name), subject.base_commit)
+        base = self._start[1] if self._start else subject.base_commit
+        return Worktree(self.mirror, home.worktree(subject.folder_name), base)
+
+    @property
+    def start(self) -> str:
+        """The commit that this step's agent finds checked out."""
+        return self._start[0] if self._start else self.item.head
+
+    def start_from(self, commit: str, base: str) -> None:
+        """For an unresolved merge, which must never become the item's head."""
+        self._start = commit, base
+
+    def trailers(self, *first: str) -> list[str]:
+        author = access.author_of(self.repository)
+        return [
+            *first,
+            *([f"Signed-off-by: {author.name} <{author.email}>"] if self.repository.config.git.sign_off else []),
+        ]
 
     @property
     def cell(self) -> Cell:
@@ -105,6 +133,7 @@ class Work:
     def commit(self) -> Iterator[None]:
         """A transaction that only the lease's holder can open. Nothing slow belongs in it."""
         with transaction.atomic():
+            self.repository.lock()
             self.confirm_lease()
             yield
 
@@ -123,6 +152,8 @@ class Work:
         with self.commit():
             self.show(State.QUEUED, jobs.queued_reason(step))
             self._next_turn(step, args, timezone.now())
+            if self.job.item and step not in merge_lane.STEPS_IN_LANE:
+                merge_lane.leave(self.item)
             wake(lane)
         return MOVED
 
@@ -130,14 +161,20 @@ class Work:
         lane, turn = jobs.STEPS[step].lane, self.job.turn + 1
         jobs.release(self._held(), step=step, lane=lane, args=args, turn=turn, due_at=due_at, waits=0, crashes=0)
 
-    def wait(self, wait: Wait, reason: str, until: datetime | None = None) -> Moved:
-        """Gives up the slot, and tries the same step again later."""
+    def wait(self, wait: Wait, reason: str, until: datetime | None = None, *, latest: datetime | None = None) -> Moved:
+        """Gives up the slot, and tries the same step again: at `until` if known, else after a growing pause."""
+        waits = 0 if self._waited_for and self._waited_for[0] != wait else self.job.waits
+        due_at = min(filter(None, [next_try(wait, waits, timezone.now(), until), latest]))
         with self.commit():
-            if self.job.item and not self.job.waits:
+            if self._waited_for and self._waited_for[1] != reason:
                 self.item.note(reason)
             self.show(State.WAITING, reason, wait)
-            due_at = next_try(wait, self.job.waits, timezone.now(), until)
-            jobs.release(self._held(), due_at=due_at, waits=self.job.waits + 1)
+            if wait == Wait.RED_BASE:  # a pull request behind it may be the mend
+                merge_lane.leave(self.item)
+            if self._held().filter(nudged=True).exists() and wait != Wait.RATE_LIMIT:
+                due_at = timezone.now()
+                wake(Lane(self.job.lane))
+            jobs.release(self._held(), due_at=due_at, waits=waits + 1)
         return MOVED
 
     def wait_for_person(self, wait: Wait, reason: str, step: str, /, **args: Any) -> Moved:
@@ -146,6 +183,8 @@ class Work:
             self.item.note(reason)
             self.show(State.WAITING, reason, wait)
             self._next_turn(step, args, None)
+            merge_lane.leave(self.item)
+            merge_lane.release_followers(self.item)
         return MOVED
 
     def finish(self, state: State, reason: str, comment: str = "") -> Moved:
@@ -157,8 +196,14 @@ class Work:
 
     def end(self, state: State, reason: str) -> Moved:
         with self.commit():
-            self.item.end(state, reason)
+            transitions.end(self.item, state, reason)
             return self.leave()
+
+    def was_cancelled(self) -> bool:
+        return self._held().filter(cancelled=True).exists()
+
+    def end_cancelled(self) -> Moved:
+        return self.end(*transitions.cancelled(self.item))
 
     def leave(self) -> Moved:
         """This job has no next step."""

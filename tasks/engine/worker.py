@@ -21,6 +21,7 @@ from kombu.exceptions import OperationalError
 from tasks import home
 from tasks.engine import jobs
 from tasks.engine.app import Local, app, queue_name, wake
+from tasks.engine.patrol import patrol
 from tasks.engine.presence import LEASE, life_lock, service_workers
 from tasks.engine.runner import run_job
 from tasks.engine.sweeper import free_lost_leases
@@ -68,7 +69,7 @@ class LocalWorker:
         controller = app.WorkController(
             hostname=f"{self.name}@{socket.gethostname()}",
             pool_cls="threads",
-            concurrency=sum(self._caps.values()) + 2,  # the spare threads turn away wake-ups for a full lane
+            concurrency=sum(self._caps.values()) + 3,  # the spare ones sweep, patrol and turn wake-ups away
             queues=[queue_name(lane) for lane in Lane],
             without_heartbeat=True,
             without_mingle=True,
@@ -155,13 +156,15 @@ class LocalWorker:
                 if failing or time.monotonic() - renewed > RENEW_SECONDS:
                     self._renew()
                     renewed = time.monotonic()
+                    if self._run:  # it has no beat
+                        patrol.apply_async((self._run.pk,), queue=queue_name(Lane.CONTROL))
                 self._stop_lost_jobs()
                 free_lost_leases()
                 self._wake_due_jobs()
                 failing = False
-            except (DatabaseError, OSError) as error:
+            except (DatabaseError, OperationalError, OSError) as error:
                 if not failing:
-                    log.warning("The database is not answering (%s). Work goes on once it is back.", error)
+                    log.warning("The database or the broker is not answering (%s). Work goes on once it is.", error)
                 failing = True
                 connection.close()
                 if time.monotonic() - renewed > LEASE.total_seconds():  # by now another worker may have these jobs
@@ -174,7 +177,8 @@ class LocalWorker:
         """Also hands back the jobs whose steps could not even record their end."""
         with self._claiming:
             held = list(self._held)
-            Job.objects.filter(token__in=held).update(lease_until=timezone.now() + LEASE)
+            for token in held:  # one at a time, so as to hold no row while waiting for another
+                Job.objects.filter(token=token).update(lease_until=timezone.now() + LEASE)
             jobs.release(Job.objects.filter(worker=self.name).exclude(token__in=held), crashes=F("crashes") + 1)
         self._announce()
 

@@ -1,5 +1,7 @@
 from django.db import models
 
+from tasks.rules.delivery import Bound
+
 
 class Branch(models.Model):
     """The ledger. A row is written before the branch is pushed, and only a row makes a branch the service's."""
@@ -23,3 +25,9 @@ class Binding(models.Model):
     url = models.TextField(blank=True)
     branch = models.TextField()
     base = models.TextField()
+    drafted = models.BooleanField(default=False)  # by the service, which may then undo it
+    watch = models.JSONField(default=dict)
+
+    @property
+    def bound(self) -> Bound:
+        return Bound(self.number, self.branch, self.base)

@@ -35,15 +35,20 @@ class Item(models.Model):
     base = models.TextField(blank=True)
     base_commit = _commit()
     head = _commit()
-    checked = _commit()
     pushed = _commit()
+    pushed_at = models.DateTimeField(null=True, blank=True)
     reviewed = _commit()
+    approved = _commit()  # the only commit that may be merged
     ci_approved = _commit()
 
     editor = models.PositiveSmallIntegerField(default=0)  # the seat that last moved the head
     authors = models.JSONField(default=list)  # identities of the agents whose edits the next review must vouch for
     round = models.PositiveIntegerField(default=0)
     round_limit = models.PositiveIntegerField(default=0)
+    reviewer = models.TextField(blank=True)  # of the approved commit
+    approved_round = models.PositiveIntegerField(default=0)
+    unmet = models.JSONField(default=list)  # acceptance criteria
+    repairs = models.PositiveIntegerField(default=0)
     allowances = models.PositiveIntegerField(default=1)
 
     created_at = models.DateTimeField(auto_now_add=True)

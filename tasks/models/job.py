@@ -32,6 +32,8 @@ class Job(models.Model):
     due_at = models.DateTimeField(null=True, blank=True)  # unset while only a person can move it on
     waits = models.PositiveIntegerField(default=0)  # in a row, at this turn
     crashes = models.PositiveIntegerField(default=0)
+    nudged = models.BooleanField(default=False)  # what it waits for changed while it was looking
+    cancelled = models.BooleanField(default=False)  # with a merge request still to be settled
 
     token = models.CharField(max_length=32, blank=True)
     worker = models.CharField(max_length=32, blank=True)

@@ -1,7 +1,8 @@
 from functools import lru_cache
 
-from django.db import models
+from django.db import connection, models
 from django.db.models.functions import Lower
+from django.utils import timezone
 
 from forge.source import Source
 from tasks.rules.config import Config, parse_config
@@ -21,6 +22,7 @@ class Repository(models.Model):
     author_name = models.TextField()
     author_email = models.TextField()
     created_at = models.DateTimeField(auto_now_add=True)
+    patrolled_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         verbose_name_plural = "repositories"
@@ -28,6 +30,11 @@ class Repository(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def lock(self) -> None:
+        """A transaction that changes the repository's work takes this first, so that no two deadlock or interleave."""
+        if connection.features.has_select_for_update:  # SQLite has one writer anyway
+            Repository.objects.select_for_update(no_key=True).values("pk").get(pk=self.pk)
 
     @property
     def source(self) -> Source:

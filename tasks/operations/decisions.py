@@ -15,7 +15,8 @@ MAX_ANSWER_CHARS = 20_000
 
 def _waiting(repository: Repository, number: int, waits: tuple[Wait, ...], wanted: str) -> Item:
     mine = {"item__issue__repository": repository, "item__issue__number": number}
-    job = Job.objects.select_for_update(of=["self"]).filter(token="", item__waits_for__in=waits, **mine).first()
+    repository.lock()
+    job = Job.objects.filter(token="", item__waits_for__in=waits, **mine).first()
     if not job or not job.item:
         raise UsageError(f"Issue #{number} is not waiting for {wanted}. `spar-web status` shows what waits, and why.")
     return job.item

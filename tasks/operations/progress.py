@@ -6,9 +6,12 @@ from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from tasks.engine.jobs import jobs_of
-from tasks.models import AgentCall, Item, Run
+from tasks.engine.presence import is_alive
+from tasks.models import AgentCall, Item, Job, Run, Worker
 from tasks.rules.states import LIVE, Wait
 from tasks.rules.waiting import SHORT_WAIT
+
+_BEHIND_OTHERS = (Wait.LANE, Wait.SAME_FILES)  # these move when the item ahead does, whichever run that is in
 
 
 def items_of(run: Run) -> QuerySet[Item]:
@@ -29,11 +32,21 @@ def live_runs() -> QuerySet[Run]:
     return Run.objects.filter(pk__in=started).select_related("repository").order_by("pk")
 
 
-def is_moving(run: Run) -> bool:
-    """False once every item has ended, or waits on a person, a dependency or a long outage."""
+def _moving(jobs: QuerySet[Job]) -> QuerySet[Job]:
     now = timezone.now()
-    soon = Q(due_at__lte=now + SHORT_WAIT) & ~Q(item__waits_for=Wait.DEPENDENCY)
-    return jobs_of(run).filter(soon | Q(due_at__lte=now) | ~Q(token="")).exists()
+    soon = Q(due_at__lte=now + SHORT_WAIT) & ~Q(item__waits_for__in=[Wait.DEPENDENCY, Wait.RED_BASE, *_BEHIND_OTHERS])
+    return jobs.filter(soon | Q(due_at__lte=now) | ~Q(token=""))
+
+
+def is_moving(run: Run) -> bool:
+    """False once every item has ended, or waits on a person, a dependency, a broken base or a long outage."""
+    own = jobs_of(run)
+    if _moving(own).exists():
+        return True
+    if not own.filter(item__waits_for__in=_BEHIND_OTHERS).exists():
+        return False
+    served = [worker.run for worker in Worker.objects.all() if is_alive(worker)]
+    return any(_moving(jobs_of(other).filter(run__repository=run.repository_id)).exists() for other in served)
 
 
 def run_json(run: Run) -> dict[str, Any]:

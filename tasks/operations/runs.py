@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from forge.git.worktree import remove
 from tasks import home
-from tasks.engine import jobs
+from tasks.engine import jobs, transitions
 from tasks.engine.app import wake
 from tasks.models import Item, Job, Lane, Repository, Run, Verdict, Wave
 from tasks.operations import preflight, repositories
@@ -66,7 +66,7 @@ def start(request: Request, entries: list[Entry] | None = None) -> Run:
 
 @transaction.atomic
 def _record(request: Request, entries: list[Entry]) -> Run:
-    Repository.objects.select_for_update(no_key=True).get(pk=request.repository.pk)
+    request.repository.lock()
     run = Run.objects.create(repository=request.repository, kind=request.kind, slots=request.slots)
     if _overtaken(request.repository, entries):
         raise IntegrityError
@@ -94,12 +94,12 @@ def _admit(run: Run, entry: Entry) -> Item:
     if entry.read_afresh or not issue.pk:
         issue.save()
     if earlier and action == "reopen":
-        earlier.state, earlier.reason, earlier.ended_at = State.QUEUED, jobs.queued_reason("resume"), None
+        if earlier.digest != issue.digest:  # the approval answered an earlier wording
+            earlier.approved = ""
         earlier.digest, earlier.named, earlier.allowances = issue.digest, True, earlier.allowances + 1
-        earlier.save()
         earlier.findings.update(reraised=0)
-        earlier.note("Reopened by a person.")
-        jobs.enqueue(earlier, "resume")
+        run.repository.trials.exclude(failure="").delete()
+        transitions.reopen(earlier, "resume", "Reopened by a person.")
         return earlier
     if earlier and (action == "report" or (action == "skip" and earlier.reason == entry.admission.reason)):
         return earlier
@@ -140,14 +140,18 @@ def _queue_triage(run: Run, items: list[Item]) -> None:
 def cancel(run: Run) -> int:
     """Ends the run's live items and returns how many. A worker that finds its job gone stops the agent."""
     with transaction.atomic():
-        list(jobs.jobs_of(run).select_for_update(of=["self"]))  # in the order that a step locks them: job, then item
-        items = list(run.items.filter(state__in=LIVE).select_related("issue").select_for_update(of=["self"]))
+        run.repository.lock()
+        live = run.items.filter(state__in=LIVE).select_related("issue__repository")
+        # A merge that has been asked for cannot be called back, so its job stays to find out what became of it.
+        settling = Job.objects.filter(item__in=list(live.filter(pk__in=jobs.merging()).values_list("pk", flat=True)))
+        unsettled = settling.update(cancelled=True)
+        jobs.nudge(settling)
+        items = list(live.exclude(job__cancelled=True))
         Job.objects.filter(item__in=items).delete()
         for item in items:
-            again = f"spar-web {item.kind} {run.repository.name} {item.issue.number} --again"
-            item.end(State.CANCELLED, f"Stopped by a person, with its work kept. To take it up again: `{again}`.")
+            transitions.end(item, *transitions.cancelled(item))
         emptied = list(Wave.objects.filter(items__in=items).exclude(items__state__in=LIVE).distinct())
         Job.objects.filter(wave__in=emptied).delete()
     for wave in emptied:
         remove(home.worktree(wave.folder_name))
-    return len(items)
+    return len(items) + unsettled

@@ -8,6 +8,7 @@ from tasks.rules.gate import Gate
 from tasks.rules.ledger import Entry
 
 _MARKER = re.compile(r"<!-- spar-web:([0-9a-f]{32}) -->")
+_BUILT_WITH, _NOTE_END = "Built with spar-web, by", "<!-- spar-web:built-with -->"
 
 
 def marked(body: str, marker: str) -> str:
@@ -45,6 +46,17 @@ def with_closing_link(body: str, number: int) -> str:
     """Changes the service's own link line and nothing that a person may have added."""
     link = re.escape(issue_link(number, closes=False))
     return re.sub(rf"(?m)^{link}(?=\r?$)", issue_link(number, closes=True), body, count=1)
+
+
+def with_built_with(gate: Gate, body: str, agents: Sequence[str]) -> str:
+    """Adds the note, or brings it up to date, and changes nothing else."""
+    note = f"{_BUILT_WITH} {' and '.join(map(gate.label, agents))}, each reviewing the other. {_NOTE_END}"
+    noted, count = re.subn(rf"(?m)^{_BUILT_WITH} .*{_NOTE_END}", lambda _: note, body, count=1)
+    return noted if count else f"{body}\n\n{note}"
+
+
+def unmerged_comment(gate: Gate, why: str) -> str:
+    return gate.body(["This passed review, and is left for a person to merge.", gate.summary(why)])
 
 
 def declined_comment(gate: Gate, reasons: Sequence[str], *, tracker: bool, closing: bool) -> str:

@@ -112,7 +112,7 @@ class Loop(Section, title="[loop]"):
     file_non_blocking: bool = False
     file_nits: bool = False
     effort_schedule: EffortSchedule = EffortSchedule()
-    auto_merge: Annotated[bool, INERT] = False
+    auto_merge: bool = False
     absorb_new_issues: Inert = None
     worktrees: Inert = None
     state_store: Inert = None
@@ -192,10 +192,12 @@ class Budget(Section, title="[budget]"):
 
 
 class Delivery(Section, title="[delivery]"):
-    merge_method: Annotated[Literal["squash", "merge", "rebase"], Folded, INERT] = "squash"
-    checks_grace: Annotated[Count, INERT] = 60
-    max_repairs: Annotated[Count, INERT] = 2
-    needs_person: Annotated[list[str], INERT] = []
+    merge_method: Annotated[Literal["squash", "merge", "rebase"], Folded] = "squash"
+    checks_grace: Count = 60
+    checks_timeout: Amount = 7200
+    mergeable_timeout: Amount = 300
+    max_repairs: Count = 2
+    needs_person: list[Annotated[str, matching(r".*[^\s/.].*", "a path or a pattern")]] | None = None
 
 
 class Config(Section):

@@ -32,6 +32,11 @@ class Wait(StrEnum):
     QUOTA = "quota"
     PROVIDER = "provider"
     DISK = "disk"
+    SAME_FILES = "same_files"
+    CHECKS = "checks"
+    MERGEABILITY = "mergeability"
+    RED_BASE = "red_base"
+    LANE = "lane"
 
 
 LIVE = (State.QUEUED, State.WORKING, State.WAITING)

@@ -6,12 +6,31 @@ from tasks.rules.states import Wait
 
 SHORT_WAIT = timedelta(seconds=60)
 LONGEST_PAUSE_SECONDS = 900
-_FIRST_PAUSE_SECONDS = {Wait.LOGIN: 120, Wait.QUOTA: 300, Wait.DISK: 120, Wait.DEPENDENCY: 120, Wait.PROVIDER: 15}
+# The first pause and the longest, in seconds. An item that waits for another is also woken by it.
+_PAUSES = {
+    Wait.LOGIN: (120, LONGEST_PAUSE_SECONDS),
+    Wait.QUOTA: (300, LONGEST_PAUSE_SECONDS),
+    Wait.DISK: (120, LONGEST_PAUSE_SECONDS),
+    Wait.DEPENDENCY: (120, LONGEST_PAUSE_SECONDS),
+    Wait.PROVIDER: (15, LONGEST_PAUSE_SECONDS),
+    Wait.RED_BASE: (10, 300),
+    Wait.CHECKS: (2, 30),
+    Wait.MERGEABILITY: (2, 30),
+    Wait.LANE: (30, 60),
+    Wait.SAME_FILES: (30, 60),
+}
 
 
 def next_try(wait: Wait, earlier_tries: int, now: datetime, stated: datetime | None = None) -> datetime:
     """`stated` is the time that the other side gave. One in the past must not make a busy loop."""
     if stated and stated > now:
         return stated + timedelta(seconds=1)
-    seconds = _FIRST_PAUSE_SECONDS.get(wait, 2) * 2 ** min(earlier_tries, 10)
-    return now + timedelta(seconds=min(seconds, LONGEST_PAUSE_SECONDS))
+    first, longest = _PAUSES.get(wait, (2, LONGEST_PAUSE_SECONDS))
+    return now + timedelta(seconds=min(first * 2 ** min(earlier_tries, 10), longest))
+
+
+def patrol_interval(quiet_for: timedelta, *, any_live: bool) -> timedelta:
+    """The longer nothing has happened in a repository, the less often it is looked at."""
+    if any_live:
+        return timedelta(seconds=30)
+    return min(max(quiet_for / 10, timedelta(seconds=10)), timedelta(minutes=10))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from tasks.engine.work import Moved
-from tasks.steps import commands, conclude, implement, prepare, publish, review, triage
+from tasks.steps import commands, deliver, ending, implement, land, mend, prepare, publish, review, triage, trials
 
 BY_NAME: dict[str, Callable[..., Moved]] = {
     step.__name__: step
@@ -23,8 +23,15 @@ BY_NAME: dict[str, Callable[..., Moved]] = {
         publish.take_in,
         review.review,
         review.respond,
-        conclude.comment,
-        conclude.conclude,
-        conclude.finish,
+        deliver.conclude,
+        deliver.deliver,
+        mend.mend,
+        land.land,
+        trials.trial,
+        land.merge,
+        land.await_queue,
+        ending.comment,
+        ending.clean_up,
+        ending.finish,
     )
 }

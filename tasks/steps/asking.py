@@ -17,12 +17,13 @@ from tasks.agents.output import Reading
 from tasks.agents.prompting import Prompt, render
 from tasks.agents.roster import Agent
 from tasks.engine.presence import outlasting_database_outage
-from tasks.engine.work import Pause, Work
+from tasks.engine.work import Pause, Unwanted, Work
 from tasks.models import AgentCall
 from tasks.rules.answers import A, Unusable, read_answer, strict_schema
 from tasks.rules.attempts import is_charged, may_try
 from tasks.rules.budget import Spend, day_ceiling, item_ceiling
 from tasks.rules.config import EffortSchedule, effort_for
+from tasks.rules.delivery import unwanted
 from tasks.rules.errors import Failure
 from tasks.rules.states import Wait
 from tasks.steps.edits import restore
@@ -40,6 +41,7 @@ class Question(Generic[A]):
     numbers: Sequence[int]
     round: int = 0
     may_edit: bool = False
+    template: str = ""  # where it is not named after the step
     # What an answer lacks. That earns a second try, after which the answer stands as it is.
     gaps: Callable[[A], str] | None = None
 
@@ -67,6 +69,8 @@ def ask(work: Work, agents: Sequence[Agent], question: Question[A]) -> Answered[
     history = list(AgentCall.objects.filter(turn=work.turn).order_by("pk"))
     if any(call.outcome == "running" for call in history):
         AgentCall.objects.filter(turn=work.turn, outcome="running").update(outcome="interrupted")
+    if work.job.item and not (history and history[-1].outcome == "answered"):
+        _require_wanted(work, question)
     pause = None
     for agent in agents:
         while not history or history[-1].outcome != "answered":
@@ -89,6 +93,22 @@ def ask(work: Work, agents: Sequence[Agent], question: Question[A]) -> Answered[
     raise Failure(f"At the {question.step} step, {last.agent} {verb}{last.error}")
 
 
+def _require_wanted(work: Work, question: Question[A]) -> None:
+    """An item's first implementation and first review come straight after a read; the periodic check covers those."""
+    item = work.item
+    if (
+        question.step in ("implement", "review")
+        and question.round <= 1
+        and not item.conversation
+        and not work.job.waits
+    ):
+        return
+    issue = work.forge.issues([item.issue.number]).get(item.issue.number)
+    pull = work.forge.pull(item.bound.number) if item.bound else None
+    if why := unwanted(issue, pull):
+        raise Unwanted(why, pull)
+
+
 def _outage_reason(agent: Agent, outage: Wait, error: str) -> str:
     remedies = {Wait.LOGIN: f"Run `spar-web login {agent.config.preset or agent.name}`, or check its key."}
     return f"{agent.name} {error.rstrip('.')}. {remedies.get(outage, 'It resumes by itself.')}"
@@ -97,7 +117,7 @@ def _outage_reason(agent: Agent, outage: Wait, error: str) -> str:
 def _prompt(work: Work, agent: Agent, question: Question[A], complaint: str) -> Prompt:
     instructions = [work.repository.config.loop.instructions, agent.config.instructions]
     return render(
-        question.step,
+        question.template or question.step,
         instructions="\n\n".join(filter(None, map(str.strip, instructions))),
         schema="" if takes_schema(agent) else json.dumps(strict_schema(question.shape)),
         complaint=complaint,

@@ -11,8 +11,8 @@ from tasks.steps.edits import restore
 REASON_CHARS = 1500
 
 
-def after_setup(work: Work, step: str) -> Moved:
-    return work.go("setup", then=step) if work.repository.config.loop.setup else work.go(step)
+def after_setup(work: Work, step: str, **args: object) -> Moved:
+    return work.go("setup", then=step, args=args) if work.repository.config.loop.setup else work.go(step, **args)
 
 
 def after_edit(work: Work, *, repaired: bool = False) -> Moved:
@@ -39,12 +39,12 @@ def _shortened(failure: str) -> str:
     return f"{first}\n{output[-REASON_CHARS:]}"
 
 
-def setup(work: Work, then: str) -> Moved:
+def setup(work: Work, then: str, args: dict[str, object]) -> Moved:
     if failure := _run(work, "setup", work.repository.config.loop.setup):
         raise Failure(
             f"Setup failed; `spar-web doctor {work.repository.name}` helps to find why. {_shortened(failure)}"
         )
-    return work.go(then)
+    return work.go(then, **args)
 
 
 def check(work: Work, repaired: bool = False) -> Moved:
@@ -57,6 +57,5 @@ def check(work: Work, repaired: bool = False) -> Moved:
             item.note(f"The check failed. {_shortened(failure)}")
             return work.go("repair", failure=failure)
         if command:
-            item.checked = item.head
             item.note(f"The check passed at {item.head[:10]}.")
         return work.go("publish")

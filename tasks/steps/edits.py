@@ -33,7 +33,7 @@ def _objections(work: Work, paths: list[str]) -> dict[str, str]:
     return found
 
 
-def commit_edits(work: Work, seat: int, identity: str, title: str, summary: str) -> bool:
+def commit_edits(work: Work, seat: int, identity: str, title: str, summary: str, merging: str = "") -> bool:
     """Moves the item's head over the agent's edits, in memory: the step's own transaction saves it. False if none."""
     item, worktree = work.item, work.worktree
     paths = worktree.changes()
@@ -43,16 +43,14 @@ def commit_edits(work: Work, seat: int, identity: str, title: str, summary: str)
     for path, objection in (inside | _objections(work, paths)).items():
         raise Failure(f"Nothing was committed, because {path} {objection}. The edits are in {worktree.path}.")
     tree = worktree.stage(paths)
-    changed = tree != work.mirror.tree_of(item.head)
+    changed = bool(merging) or tree != work.mirror.tree_of(item.head)
     if changed:
-        author, gate = access.author_of(work.repository), work.gate
-        trailers = [issue_link(item.issue.number, closes=False)]
-        if work.repository.config.git.sign_off:
-            trailers.append(f"Signed-off-by: {author.name} <{author.email}>")
+        gate, trailers = work.gate, work.trailers(issue_link(item.issue.number, closes=False))
         message = gate.commit_message(title if gate.title(title) else item.issue.title, summary, trailers)
         unread = [] if item.reviewed == item.head else item.authors
         item.editor, item.authors = seat, sorted({*unread, identity})
-        move_head(work, work.mirror.commit(tree, [item.head], message, author))
+        parents = [item.head, *filter(None, [merging])]
+        move_head(work, work.mirror.commit(tree, parents, message, access.author_of(work.repository)))
     worktree.reset(item.head)
     return changed
 
@@ -63,16 +61,16 @@ def move_head(work: Work, commit: str) -> None:
 
 
 def restore(work: Work) -> None:
-    """Makes the worktree the item's head. Edits that a failed or interrupted call left there get a rescue ref first."""
+    """Makes the worktree the step's start. Edits that a failed or interrupted call left there get a rescue ref first."""
     item, worktree = work.item, work.worktree
     work.confirm_lease()
     if worktree.touched:
         paths = worktree.changes()
         barred = _objections(work, paths)
         tree = worktree.stage([path for path in paths if path not in barred])
-        if tree != work.mirror.tree_of(item.head):
-            rescued = work.mirror.commit(tree, [item.head], "Unfinished edits\n", access.RESCUER)
+        if tree != work.mirror.tree_of(work.start):
+            rescued = work.mirror.commit(tree, [work.start], "Unfinished edits\n", access.RESCUER)
             ref = f"refs/spar/rescue/{item.pk}/{rescued[:10]}"
             work.mirror.pin(ref, rescued)
             item.note(f"Unfinished edits were set aside. To get them: `git fetch {work.mirror.path} {ref}`.")
-    worktree.reset(item.head)
+    worktree.reset(work.start)

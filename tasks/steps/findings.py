@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from tasks.engine.work import Work
-from tasks.models import Finding, FollowUp, Run
+from tasks.models import Finding, FollowUp
 from tasks.models.finding import ENTRY_FIELDS
 from tasks.rules.ledger import Entry, subject
 from tasks.rules.review import becomes_followup, why_dropped
@@ -31,7 +31,6 @@ def record(work: Work, before: list[Entry], after: list[Entry], agent: str) -> l
 
 def _keep_followup(work: Work, entry: Entry) -> None:
     item = work.item
-    Run.objects.select_for_update(no_key=True).get(pk=item.run_id)  # so that two items cannot both take the last place
     queued = FollowUp.objects.filter(item__run=item.run_id, state="queued").count()
     dropped = why_dropped(work.repository.config.loop, queued)
     parts = [entry.detail, entry.location, entry.reasoning, f"Found while working on #{item.issue.number}."]

@@ -6,19 +6,21 @@ from tasks.models import Item
 from tasks.reading import take_text, vetted
 from tasks.rules import trust
 from tasks.rules.intake import Candidate, ineligible
-from tasks.rules.states import State, Wait
+from tasks.rules.paths import overlap
+from tasks.rules.states import LIVE, State, Wait
 from tasks.steps.commands import after_setup
 from tasks.steps.edits import restore
 from tasks.steps.triage import CHANGED
 
 
 def await_dependencies(work: Work) -> Moved:
-    """A dependency is met once its issue is closed, unless triage closed it."""
+    """A dependency is met once it is merged, or its issue is closed by anything but triage."""
     needs = work.item.depends_on
     issues = work.forge.issues(needs)
     theirs = Item.objects.filter(issue__repository=work.repository, issue__number__in=needs).order_by("pk")
     latest = dict(theirs.values_list("issue__number", "state"))
-    unmet = [n for n in needs if n in issues and (issues[n].open or latest.get(n) == State.DECLINED)]
+    unmerged = [n for n in needs if n in issues and latest.get(n) != State.MERGED]
+    unmet = [n for n in unmerged if issues[n].open or latest.get(n) == State.DECLINED]
     if not unmet:
         return work.go("prepare")
     listed = ", ".join(f"#{number}" for number in unmet)
@@ -36,15 +38,32 @@ def reread(work: Work) -> tuple[snapshots.Issue | None, str]:
     return issue, ineligible(Candidate(number, item.named, issue.open, True, issue.assignees, issue.open_pulls, None))
 
 
+def _same_files(work: Work) -> str:
+    """Waiting for a neighbour saves a conflict only where that neighbour is about to be merged."""
+    item = work.item
+    if item.base or not item.paths or not work.repository.config.loop.auto_merge:
+        return ""
+    started = Item.objects.filter(issue__repository=work.repository, state__in=LIVE).exclude(base="")
+    for number, paths in started.exclude(job__due_at=None).values_list("issue__number", "paths"):
+        if path := overlap(item.paths, paths):
+            return f"Waiting for #{number}, which is expected to change {path} too."
+    return ""
+
+
 def prepare(work: Work) -> Moved:
     item = work.item
+    with work.commit():
+        if reason := _same_files(work):
+            return work.wait(Wait.SAME_FILES, reason)
+        item.base = work.repository.base  # from here on, others see it as started
+        item.save(update_fields=["base"])
     issue, objection = reread(work)
     if objection or not issue:
         return work.end(State.SKIPPED, objection)
     if trust.wording(issue) != item.issue.approved_wording:
         return work.end(State.SKIPPED, CHANGED)
     take_text(item.issue, issue, vetted(work.repository, work.forge, issue))
-    item.digest, item.base = item.issue.digest, work.repository.base
+    item.digest = item.issue.digest
     item.base_commit = item.head = work.mirror.fetch(item.base)
     item.round_limit = work.repository.config.loop.max_rounds
     work.worktree.reset(item.head)
@@ -56,7 +75,11 @@ def prepare(work: Work) -> Moved:
 def resume(work: Work) -> Moved:
     """A person asked again for an item that has commits. It keeps its findings, and gets fresh rounds."""
     item = work.item
+    item.repairs = 0
+    if item.head == item.approved == item.pushed and work.repository.config.loop.auto_merge:
+        return work.go("conclude")
     restore(work)
+    item.approved = ""
     item.round_limit = item.round + work.repository.config.loop.max_rounds
     if item.pushed:
         return after_setup(work, "take_in")

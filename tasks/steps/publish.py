@@ -3,6 +3,7 @@
 from itertools import count
 
 from django.db import IntegrityError
+from django.utils import timezone
 
 from forge.errors import NotFound
 from tasks import access
@@ -15,7 +16,7 @@ from tasks.rules.errors import Failure
 from tasks.rules.markdown import open_checkboxes
 from tasks.rules.paths import ci_definitions
 from tasks.rules.states import State, Wait
-from tasks.steps.commands import after_edit
+from tasks.steps.commands import after_edit, after_setup
 from tasks.steps.edits import move_head
 from tasks.steps.prepare import reread
 from tasks.steps.review import next_review
@@ -39,14 +40,17 @@ def publish(work: Work) -> Moved:
         return work.go("take_in")
     if not item.bound:
         _open_pull(work)
+    if item.head == item.approved:
+        return work.go("conclude" if item.binding.drafted else "deliver")
     return next_review(work)
 
 
 def _unapproved_ci_changes(work: Work) -> list[str]:
     item = work.item
     paths = ci_definitions(work.mirror.changed_paths(item.pushed or item.base_commit, item.head))
-    if paths and item.ci_approved:
-        return sorted({*paths} & {*work.mirror.changed_paths(item.ci_approved, item.head)})
+    # What a person has approved needs no second look, and neither does what a merge brought in from the base.
+    for known in filter(None, (item.ci_approved, item.base_commit) if paths else ()):
+        paths = sorted({*paths} & {*work.mirror.changed_paths(known, item.head)})
     return paths
 
 
@@ -62,8 +66,8 @@ def _push(work: Work, branch: Branch) -> bool:
 
 def _record_push(work: Work) -> None:
     with work.commit():
-        work.item.pushed = work.item.head
-        work.item.save(update_fields=["pushed"])
+        work.item.pushed, work.item.pushed_at = work.item.head, timezone.now()
+        work.item.save(update_fields=["pushed", "pushed_at"])
 
 
 def _create_branch(work: Work) -> bool:
@@ -122,7 +126,8 @@ def take_in(work: Work) -> Moved:
         head = mirror.commit(tree, [item.head, tip], f"Merge {name}\n", access.author_of(work.repository))
     move_head(work, head)
     item.pushed, item.base_commit = tip, mirror.merge_base(mirror.fetch(item.base), head)
+    item.pushed_at = timezone.now()
     work.worktree.reset(head)
     with work.commit():
         item.note(f"Took in somebody's push to {name}, at {tip[:10]}.")
-        return after_edit(work)
+        return after_setup(work, "check")

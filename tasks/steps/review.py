@@ -92,10 +92,20 @@ def review(work: Work, closing: bool) -> Moved:
             return _escalate(work, turn.reason)
         comment = _round_comment(work, heading, answer.summary, changed)
         if turn.action == "approve":
-            unmet = unmet_criteria(criteria, answer.criteria)
-            return work.say_then(comment, "conclude", reviewer=answered.agent, unmet=unmet)
+            return _approve(work, answered.agent, number, after, unmet_criteria(criteria, answer.criteria), comment)
         own = answer.next_action == "fix_myself"
         return work.say_then(comment, "respond", seat=seat if own else item.editor, own_findings=own)
+
+
+def _approve(work: Work, reviewer: str, number: int, entries: list[ledger.Entry], unmet: list[str], said: str) -> Moved:
+    """The outcome comment leaves out what an earlier approval has told already."""
+    item, speaks = work.item, work.repository.config.style.pr_comments != "none"
+    news = [entry for entry in entries if entry.round > item.approved_round]
+    outcome = compose.approved_comment(work.gate, item.head, news, unmet * (unmet != item.unmet)) if speaks else ""
+    item.approved, item.approved_round, item.reviewer, item.unmet = item.head, number, reviewer, unmet
+    if outcome:
+        return work.say_then(said, "comment", body=outcome, then="conclude", args={})
+    return work.say_then(said, "conclude")
 
 
 def respond(work: Work, seat: int, own_findings: bool) -> Moved:

@@ -86,7 +86,6 @@ def _question(work: Work, items: dict[int, Item]) -> Question[answers.Triage]:
 def _join(work: Work) -> Moved:
     """The last judge to finish goes on to settle the wave."""
     with work.commit():
-        Wave.objects.select_for_update(no_key=True).get(pk=work.wave.pk)
         return work.leave() if work.wave.jobs.exclude(pk=work.job.pk).exists() else work.go("settle")
 
 
@@ -115,7 +114,6 @@ def _opinions(work: Work, item: Item, verdicts: dict[tuple[int, int], Verdict]) 
 def settle(work: Work) -> Moved:
     remove(home.worktree(work.wave.folder_name))
     with work.commit():
-        list(work.wave.items.select_for_update(no_key=True))  # a cancel or an adoption comes before this or after it
         items = {item.issue.number: item for item in _items(work)}
         verdicts, plans = _verdicts(list(items.values())), {}
         for number, item in items.items():

@@ -1,0 +1,55 @@
+"""The order in which pull requests land on a base branch. Call what changes it under the repository's lock."""
+
+from django.db.models import Q, QuerySet
+
+from tasks.engine import jobs
+from tasks.engine.presence import is_alive
+from tasks.models import Item, Job, Landing, Worker
+from tasks.rules.states import Wait
+
+# An item keeps its place only through these. Anything that needs an agent or a person takes it out.
+STEPS_IN_LANE = ("deliver", "land", "trial", "merge", "await_queue", "publish")
+
+
+def _lane_of(item: Item) -> QuerySet[Landing]:
+    return Landing.objects.filter(repository=item.issue.repository_id, base=item.base).order_by("pk")
+
+
+def join(item: Item) -> None:
+    Landing.objects.get_or_create(item=item, defaults={"repository_id": item.issue.repository_id, "base": item.base})
+
+
+def ahead_of(item: Item) -> list[Item] | None:
+    """None if the item is not in the lane."""
+    lane = [landing.item for landing in _lane_of(item).select_related("item__issue")]
+    return lane[: lane.index(item)] if item in lane else None
+
+
+def leave(item: Item, *, landed: bool = False) -> None:
+    """Those behind were tried on top of it, so only if it landed do their results still stand."""
+    if Landing.objects.filter(item=item).delete()[0]:
+        nudge(item, first_only=landed)
+
+
+def nudge(item: Item, *, first_only: bool = False) -> None:
+    waiting = list(_lane_of(item).exclude(item=item).values_list("item", flat=True)[: 1 if first_only else None])
+    jobs.nudge(Job.objects.filter(item__in=waiting, step="land"))
+
+
+def pass_the_unattended(item: Item) -> None:
+    """A place that no worker serves, because its command was interrupted, must not hold up the rest."""
+    served = {worker.run_id for worker in Worker.objects.all() if is_alive(worker)}
+    if None not in served:
+        idle = (
+            _lane_of(item).exclude(item__runs__in=served).exclude(item__in=jobs.merging()).filter(item__job__token="")
+        )
+        for landing in idle.select_related("item__issue"):
+            leave(landing.item)
+
+
+def release_followers(item: Item) -> None:
+    """Wakes the items that may have been waiting for this one."""
+    theirs = Job.objects.filter(run__repository=item.issue.repository_id)
+    jobs.nudge(theirs.filter(Q(item__waits_for=Wait.SAME_FILES) | ~Q(token=""), step="prepare"))
+    dependents = theirs.filter(step="await_dependencies").values_list("pk", "item__depends_on")
+    jobs.nudge(theirs.filter(pk__in=[pk for pk, needs in dependents if item.issue.number in needs]))

@@ -1,0 +1,106 @@
+"""The periodic merge check. It only looks, and hands what it finds to the steps.
+
+It stops paid work on what a person has closed, and reopens an approved item whose pull request needs it.
+"""
+
+import logging
+import threading
+from contextlib import closing, suppress
+
+from django.db import Error as DatabaseError
+from django.db import IntegrityError, connection, transaction
+from django.db.models import Max, Q, QuerySet
+from django.utils import timezone
+
+from forge.errors import ForgeError, NotFound, Outage
+from forge.snapshots import IssueSummary, Standing
+from tasks import access
+from tasks.engine import jobs, transitions
+from tasks.engine.app import app
+from tasks.models import Event, Item, Job, Repository
+from tasks.rules import delivery
+from tasks.rules.errors import UsageError
+from tasks.rules.states import State
+from tasks.rules.waiting import patrol_interval
+
+log = logging.getLogger(__name__)
+_one_at_a_time = threading.Lock()
+
+
+@app.task(name="spar.patrol")
+def patrol(run_id: int | None = None) -> None:
+    """With a run, it looks only at that run's live items."""
+    if not _one_at_a_time.acquire(blocking=False):
+        return
+    try:
+        with suppress(DatabaseError), closing(connection):
+            paying = Q(job__step__in=jobs.STEPS_BEFORE_PAYING)
+            watched = Item.objects.filter(paying & Q(runs=run_id) if run_id else paying | Q(state=State.APPROVED))
+            for repository in Repository.objects.filter(pk__in=watched.values("issue__repository")):
+                items = watched.filter(issue__repository=repository)
+                try:
+                    if _claim(repository, items):
+                        look(repository, items)
+                except (ForgeError, Outage, UsageError) as error:
+                    log.warning("The merge check of %s will be tried again: %s", repository.name, error)
+    finally:
+        _one_at_a_time.release()
+
+
+def _claim(repository: Repository, items: QuerySet[Item]) -> bool:
+    now = timezone.now()
+    last_event = Event.objects.filter(item__in=items).aggregate(at=Max("at"))["at"] or now
+    interval = patrol_interval(now - last_event, any_live=items.exclude(state=State.APPROVED).exists())
+    due = Repository.objects.filter(pk=repository.pk, patrolled_at__lte=now - interval)
+    return bool(due.update(patrolled_at=now))
+
+
+def look(repository: Repository, watched: QuerySet[Item]) -> None:
+    items, forge = list(watched.select_related("issue", "binding", "job")), access.forge_of(repository)
+    issues = forge.issues([item.issue.number for item in items])
+    pulls = forge.observe([item.bound.number for item in items if item.bound])
+    for item in items:
+        issue, standing = issues.get(item.issue.number), pulls.get(item.bound.number) if item.bound else None
+        if item.live:
+            _stop_if_unwanted(repository, item, issue, standing)
+        else:
+            _keep_mergeable(repository, item, issue, standing)
+
+
+def _stop_if_unwanted(repository: Repository, item: Item, issue: IssueSummary | None, pull: Standing | None) -> None:
+    if not (why := delivery.unwanted(issue, pull)):
+        return
+    with transaction.atomic():
+        repository.lock()
+        if Job.objects.filter(pk=item.job.pk, turn=item.job.turn).delete()[0]:
+            item.refresh_from_db()
+            transitions.end(item, *transitions.stopped(item, why, pull))
+
+
+def _keep_mergeable(repository: Repository, item: Item, issue: IssueSummary | None, standing: Standing | None) -> None:
+    config, bound = repository.config, item.binding.bound
+    conflicts = False
+    if standing and standing.state == "open" and not standing.mergeable:
+        mirror = access.mirror_of(repository, access.forge_of(repository))
+        with suppress(NotFound):
+            conflicts = mirror.merged_tree(mirror.fetch(bound.base), item.approved) is None
+    found = delivery.attention(
+        standing,
+        bound,
+        item.approved,
+        may_be_draft=config.loop.drafts == "always",
+        issue_open=bool(issue and issue.open),
+        conflicts=conflicts,
+        repairs_left=item.repairs < config.delivery.max_repairs,
+    )
+    if found.action == "none" or found.reason == item.reason:
+        return
+    with suppress(IntegrityError), transaction.atomic():  # the issue may have a newer live item
+        repository.lock()
+        if not Item.objects.filter(pk=item.pk, state=State.APPROVED, ended_at=item.ended_at).exists():
+            return
+        if found.action == "reopen":
+            transitions.reopen(item, "deliver", f"Reopened by the merge check. {found.reason}")
+        else:
+            states = {"tell": State.APPROVED, "merged": State.MERGED, "closed": State.CANCELLED}
+            transitions.end(item, states[found.action], found.reason)

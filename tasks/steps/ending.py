@@ -1,0 +1,55 @@
+"""The last steps: saying what needs saying, tidying up after a merge, and letting go of the worktree."""
+
+from forge.errors import ForgeError
+from tasks.engine import outbox
+from tasks.engine.work import Moved, Work
+from tasks.rules.states import State
+from tasks.steps.pull import BoundPull, only_warning
+
+# The others keep theirs, for a person to look into.
+RELEASES_WORKTREE = (State.APPROVED, State.MERGED, State.ABANDONED, State.SKIPPED)
+
+
+def comment(work: Work, body: str, then: str, args: dict[str, object]) -> Moved:
+    item = work.item
+    try:
+        if item.bound:
+            outbox.comment(work, "pull", item.bound.number, body)
+        else:
+            outbox.comment(work, "issue", item.issue.number, body)
+    except ForgeError as error:
+        item.note(f"A comment was not posted: {error}")
+    return work.go(then, **args)
+
+
+def clean_up(work: Work, by: str, head: str) -> Moved:
+    """The merge has happened, so nothing here can make it a failure."""
+    item, binding, number = work.item, work.item.binding, work.item.issue.number
+    reason = f"{by} merged pull request #{binding.number} into {binding.base} at {head[:10]}."
+    if head != item.approved:
+        return finish(
+            work, State.MERGED, f"{reason} That commit was not approved here, so its branch is left as it is."
+        )
+    if item.unmet:
+        reason += " The issue stays open, as not all of its criteria were shown to be met."
+    else:
+        with only_warning(work, "the issue was not closed"):
+            issue = work.forge.issues([number]).get(number)
+            outbox.ensure(work, "close", not issue or not issue.open, lambda: work.forge.close_as_completed(number))
+    with only_warning(work, f"the branch {item.branch.name} was not deleted"):
+        work.confirm_lease()
+        if not work.mirror.delete_branch(item.branch.name, head):
+            item.note(f"The branch {item.branch.name} has moved since the merge, so it is kept.")
+    return finish(work, State.MERGED, reason)
+
+
+def finish(work: Work, state: str, reason: str) -> Moved:
+    loop = work.repository.config.loop
+    if work.item.bound and (state == State.FAILED or (state == State.ESCALATED and loop.drafts != "never")):
+        BoundPull(work).withdraw()
+    if state in RELEASES_WORKTREE and not loop.keep_worktrees:
+        with only_warning(work, "the worktree was not removed"):
+            if not work.worktree.touched:
+                work.confirm_lease()
+                work.worktree.remove()
+    return work.end(State(state), reason)

@@ -1,0 +1,132 @@
+"""The merge lane. Only its first item merges, and only a result that has passed on the base as it is then."""
+
+from forge.errors import ForgeError, MergeRefused
+from tasks.engine import merge_lane
+from tasks.engine.work import Moved, Work
+from tasks.models import Item
+from tasks.rules import delivery
+from tasks.rules.errors import Failure
+from tasks.rules.states import Wait
+from tasks.steps.deliver import leave_to_person, read_issue, unless_fit, why_attended
+from tasks.steps.mend import start_repair, update_branch
+from tasks.steps.pull import BoundPull, Outcome
+from tasks.steps.trials import combined, failure_of
+
+MAX_SPECULATION = 32
+MAX_REFUSALS = 10
+
+
+def land(work: Work) -> Moved:
+    item = work.item
+    with work.commit():
+        merge_lane.pass_the_unattended(item)
+        ahead = merge_lane.ahead_of(item)
+    if ahead is None:
+        return work.go("deliver")
+    has_check = bool(work.repository.config.loop.check)
+    if ahead and (not has_check or len(ahead) > MAX_SPECULATION):
+        return _wait_for_turn(work)
+    base_tip = work.mirror.fetch(item.base)
+    if not has_check:  # the forge's checks speak for the result only if the branch holds the whole base
+        up_to_date = work.mirror.is_ancestor(base_tip, item.approved)
+        return work.go("merge", onto=base_tip) if up_to_date else update_branch(work, base_tip)
+    result = combined(work.mirror, _after(work, base_tip, ahead), item.approved)
+    failure = failure_of(work, result) if result else None
+    if result and failure is None:
+        return work.go("trial", commit=result, base=base_tip)
+    if ahead:  # a conflict or a failure may be with one that will not land after all
+        return _wait_for_turn(work)
+    if not result:
+        return start_repair(work, f"It conflicts with {item.base}.")
+    return _eject(work, base_tip, failure) if failure else work.go("merge", onto=base_tip)
+
+
+def _wait_for_turn(work: Work) -> Moved:
+    return work.wait(Wait.LANE, f"Waiting for its turn to merge into {work.item.base}.")
+
+
+def _after(work: Work, base_tip: str, ahead: list[Item]) -> str:
+    """What the base is expected to be once those ahead have had their turns."""
+    expected = base_tip
+    for other in ahead:
+        if (result := combined(work.mirror, expected, other.approved)) and not failure_of(work, result):
+            expected = result
+    return expected
+
+
+def _eject(work: Work, base_tip: str, failure: str) -> Moved:
+    base, base_failure = work.item.base, failure_of(work, base_tip)
+    if base_failure is None:
+        return work.go("trial", commit=base_tip, base=base_tip)
+    if base_failure:
+        return work.wait(Wait.RED_BASE, f"The check fails on {base} by itself. It goes on once that is mended.")
+    return start_repair(work, f"The check fails once it is combined with {base}.", failure)
+
+
+def merge(work: Work, onto: str) -> Moved:
+    """`onto` is the base's tip that it passed on; nothing where the forge's queue sees to that."""
+    item, pull, loop = work.item, BoundPull(work), work.repository.config.loop
+    if (outcome := pull.settle()) != "open":
+        return _after_request(work, outcome)
+    if work.was_cancelled():
+        return work.end_cancelled()
+    issue = read_issue(work)
+    if not loop.auto_merge or (onto and merge_lane.ahead_of(item) != []):
+        return work.go("deliver")
+    if onto and (work.mirror.fetch(item.base) != onto or not _has_passed(work, onto)):
+        return work.go("land")
+    standing = pull.observe()
+    if moved := unless_fit(work, pull, standing):
+        return moved
+    if why := why_attended(work, standing, issue):
+        return leave_to_person(work, standing, why)
+    if not onto and not (standing.needs_queue and standing.required and not loop.check):
+        return work.go("deliver")
+    if onto and standing.behind and not work.mirror.is_ancestor(onto, item.approved):
+        return update_branch(work, onto)
+    try:
+        return _after_request(work, pull.merge_at(item.approved, standing))
+    except MergeRefused as refusal:
+        if refusal.kind == "policy":
+            return leave_to_person(work, standing, f"The merge was refused: {refusal}")
+        pull.remember(refusals=pull.watch.refusals + 1)
+        if pull.watch.refusals >= MAX_REFUSALS:
+            raise Failure(f"The merge was refused {MAX_REFUSALS} times: {refusal}") from refusal
+        return work.wait(Wait.MERGEABILITY, f"The forge would not merge it just now: {refusal}")
+
+
+def _has_passed(work: Work, onto: str) -> bool:
+    """Asked again at the last moment, since the configuration may have changed meanwhile."""
+    if not work.repository.config.loop.check:
+        return work.mirror.is_ancestor(onto, work.item.approved)
+    result = combined(work.mirror, onto, work.item.approved)
+    return bool(result) and failure_of(work, str(result)) == ""
+
+
+def _after_request(work: Work, outcome: Outcome) -> Moved:
+    if outcome == "queued":
+        return work.go("await_queue")
+    with work.commit():
+        merge_lane.leave(work.item, landed=True)
+        return work.go("clean_up", by="The service", head=work.item.approved)
+
+
+def await_queue(work: Work) -> Moved:
+    """Being in the forge's queue is not being merged, and whatever would have stopped the merge takes it out."""
+    item, pull = work.item, BoundPull(work)
+    issue, standing = read_issue(work), pull.observe()
+    if pull.outcome(standing, item.approved) == "merged":
+        return _after_request(work, "merged")
+    pull.require_ready(standing)
+    why, cancelled = delivery.held(standing, issue), work.was_cancelled()
+    if standing.queued and standing.head == item.approved and not why and not cancelled:
+        return work.wait(Wait.CHECKS, "Waiting in the forge's merge queue.")
+    try:
+        pull.leave_queue(standing)
+    except ForgeError as error:  # it may be merging at this very moment
+        return work.wait(Wait.CHECKS, f"It could not be taken out of the merge queue: {error}")
+    if cancelled:
+        return work.end_cancelled()
+    if standing.head != item.approved:
+        return work.go("take_in")
+    return leave_to_person(work, standing, why or "The forge's merge queue dropped it; the pull request says why.")

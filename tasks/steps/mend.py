@@ -1,0 +1,69 @@
+"""Keeps an approved pull request mergeable: the service's clean merge of the base, or an agent's repair."""
+
+import re
+
+from tasks import access
+from tasks.engine.work import Moved, Work
+from tasks.rules.answers import Report
+from tasks.rules.errors import Failure
+from tasks.steps.asking import Question, ask, issue_values
+from tasks.steps.commands import after_setup
+from tasks.steps.edits import commit_edits, move_head
+from tasks.steps.implement import ASKS, ask_person
+
+_CONFLICT_MARKER = re.compile(rb"^(<{7,}|>{7,}) [0-9a-f]{40}", re.M)
+
+
+def update_branch(work: Work, base_tip: str) -> Moved:
+    """No agent edits anything, so the approval carries over. The checks do not."""
+    item = work.item
+    tree = work.mirror.merged_tree(item.approved, base_tip)
+    if tree is None:
+        return start_repair(work, f"It conflicts with {item.base}.")
+    message = work.gate.commit_message(f"Merge {item.base} into {item.binding.branch}", "", work.trailers())
+    move_head(work, work.mirror.commit(tree, [item.approved, base_tip], message, access.author_of(work.repository)))
+    item.approved = item.reviewed = item.head
+    item.base_commit = base_tip
+    with work.commit():
+        item.note(f"Merged {item.base} into the branch, as {item.head[:10]}, for fresh checks.")
+        return work.go("publish")
+
+
+def start_repair(work: Work, trouble: str, evidence: str = "") -> Moved:
+    item, limit = work.item, work.repository.config.delivery.max_repairs
+    if item.repairs >= limit:
+        raise Failure(f"{trouble} Its repairs are used up (delivery.max_repairs = {limit}).")
+    item.repairs += 1
+    args = {"onto": work.mirror.fetch(item.base), "trouble": trouble, "evidence": evidence}
+    with work.commit():
+        item.note(f"{trouble} Starting repair {item.repairs} of {limit}.")
+        return work.go("mend", **args) if work.worktree.exists else after_setup(work, "mend", **args)
+
+
+def mend(work: Work, onto: str, trouble: str, evidence: str) -> Moved:
+    """The agent works on the branch with the base merged in, since that is what has to pass."""
+    item, mirror = work.item, work.mirror
+    merging, conflicts = not mirror.is_ancestor(onto, item.head), []
+    if merging:
+        tree, conflicts = mirror.merge_with_conflicts(item.head, onto)
+        work.start_from(mirror.commit(tree, [item.head, onto], "Unresolved merge\n", access.RESCUER), onto)
+    values = {"trouble": trouble, "evidence": evidence, "conflicts": "\n".join(conflicts), "merged": merging}
+    question = Question(
+        "repair", "implement", Report, issue_values(work) | values, [item.issue.number], item.round, True, "mend"
+    )
+    answered = ask(work, work.seats[item.editor], question)
+    report = answered.answer
+    if report.status in ASKS:
+        return ask_person(work, answered.agent, report.summary)
+    if report.status != "completed":
+        raise Failure(f"{trouble} {answered.agent} could not repair that: {report.summary}")
+    for path in conflicts:
+        if (file := work.worktree.regular_file(path)) and _CONFLICT_MARKER.search(file.read_bytes()):
+            raise Failure(f"{trouble} {answered.agent} left conflict markers in {path}, so nothing was pushed.")
+    if not commit_edits(work, item.editor, answered.identity, report.title, report.summary, onto if merging else ""):
+        raise Failure(f"{trouble} {answered.agent} changed nothing: {report.summary}")
+    item.base_commit = onto if merging else item.base_commit
+    item.round_limit = max(item.round_limit, item.round + 1)
+    with work.commit():
+        item.note(f"{answered.agent} repaired it as {item.head[:10]}.")
+        return after_setup(work, "check") if merging else work.go("check")
