@@ -130,6 +130,7 @@ def _pump(
             selector.register(pipe, selectors.EVENT_READ, lines)
         # The warden keeps both pipes open, so they end when it does.
         while selector.get_map():
+            had_ended = process.poll() is not None  # asked first, so that its last words are in the pipe by now
             ready = selector.select(TICK_SECONDS)
             for key, _ in ready:
                 data = os.read(key.fd, 2**16)
@@ -137,7 +138,7 @@ def _pump(
                 heard, size, count = time.monotonic(), size + len(data), count + data.count(b"\n")
                 if not data:
                     selector.unregister(key.fileobj)
-            if process.poll() is not None:
+            if had_ended:
                 if not ready:
                     break
             elif stop.is_set():

@@ -1,7 +1,9 @@
 """A process's time, output and descendants."""
 
 import json
+import selectors
 import threading
+import time
 
 import psutil
 import pytest
@@ -9,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tasks.agents import process
+from tasks.agents.confinement import Confinement
 from tasks.rules.errors import Failure
 from tasks.rules.secrets import Secrets
 from tests.support.agents import edits
@@ -125,3 +128,23 @@ def test_a_prompt_as_an_argument_stays_text_and_has_a_limit(bench):
 
 def test_a_program_that_cannot_start_is_named(bench):
     assert bench.run(["no-such-program"]).output == "Cannot start no-such-program: No such file or directory\n"
+
+
+def test_last_words_are_read_even_if_the_worker_was_descheduled(monkeypatch, tmp_path):
+    select, lines = selectors.DefaultSelector.select, []
+
+    def descheduled_when_idle(selector, timeout):
+        if not (ready := select(selector, timeout)):
+            (tmp_path / "go").touch()
+            time.sleep(1)
+        return ready
+
+    monkeypatch.setattr(selectors.DefaultSelector, "select", descheduled_when_idle)
+    argv = ["/bin/sh", "-c", "until [ -e go ]; do /bin/sleep 0.02; done; echo answer"]
+    around = {"cwd": tmp_path, "env": {}, "stdin": "", "confined": Confinement(), "secrets": Secrets()}
+
+    process.supervise(
+        argv, limits=process.Limits(60), stop=threading.Event(), emit=lambda _, x: lines.append(x), **around
+    )
+
+    assert lines == ["answer\n"]
