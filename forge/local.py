@@ -106,6 +106,9 @@ class Local:
 
     close_as_completed = close_as_not_planned
 
+    def set_issue_open(self, number: int, is_open: bool) -> None:
+        self._set("issue", number, state="open" if is_open else "closed")
+
     def comments(self, thread: Thread, number: int) -> list[Comment]:
         return [Comment(**comment) for comment in self._one(thread, number)["comments"]]
 

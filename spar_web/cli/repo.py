@@ -1,10 +1,10 @@
-"""`repo` and `issue`."""
+"""`repo`."""
 
 from pathlib import Path
 
 import click
 
-from spar_web.cli.base import TAKES_PROSE, prepared, printable, say
+from spar_web.cli.base import prepared, printable, say
 
 config_file = click.Path(path_type=Path, dir_okay=False)
 
@@ -90,21 +90,4 @@ def remove(name: str, yes: bool) -> None:
     say(f"Removed {repository.name}.")
 
 
-@click.group()
-def issue() -> None:
-    """Write issues for a repository that has no code host."""
-
-
-@issue.command("add", context_settings=TAKES_PROSE)
-@click.argument("name")
-@click.argument("title")
-@click.argument("body", default="")
-@prepared
-def add_issue(name: str, title: str, body: str) -> None:
-    """Add an issue to a local repository, and print its number."""
-    from tasks.operations import repositories
-
-    click.echo(repositories.create_issue(repositories.find(name), printable(title), printable(body)))
-
-
-COMMANDS = [repo, issue]
+COMMANDS = [repo]

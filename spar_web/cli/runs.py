@@ -77,6 +77,10 @@ def status(run: int | None, as_json: bool) -> None:
     click.echo(f"The service is up, with {slots} slots." if workers else "The service is not up.")
     for each in live:
         report.print_run(each, live_only=True)
+        if progress.lacks_worker(each.items.all()):
+            click.echo(
+                f"No worker is on it. Repeat `spar-web {each.kind} {each.repository.name}`, or start `spar-web up`."
+            )
     return None if live else click.echo("Nothing is live.")
 
 

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_safe
 
 from spar_web.console import standing
 from tasks.models import AgentCall, Event, FollowUp, Item, Repository, Run
+from tasks.operations.progress import lacks_worker
 
 RUNS_A_PAGE = 30
 ITEMS_A_PAGE = 20
@@ -28,7 +29,7 @@ def run_list(request: HttpRequest) -> HttpResponse:
     context = {
         "page": page,
         "standings": standing.standings(list(page)),
-        "lacks_worker": standing.lacks_worker(Item.objects.all()),
+        "lacks_worker": lacks_worker(Item.objects.all()),
         "repository": None if page else Repository.objects.order_by("pk").first(),
     }
     return render(request, "console/runs.html", context)
@@ -50,7 +51,7 @@ def run_page(request: HttpRequest, run_id: int) -> HttpResponse:
         "run": run,
         "standing": standing.standings([run])[0],
         "spent": standing.spending(run),
-        "lacks_worker": standing.lacks_worker(run.items.all()),
+        "lacks_worker": lacks_worker(run.items.all()),
         "state": state,
         "page": page,
         "followups": Paginator(followups, ITEMS_A_PAGE).get_page(request.GET.get("followups")),

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from django.db.models import Case, Count, Q, QuerySet, Sum, Value, When
 
-from tasks.engine.presence import is_alive
-from tasks.models import Item, Run, Worker
+from tasks.models import Item, Run
 from tasks.operations.progress import calls_of, items_of
 from tasks.rules.states import LIVE, State
 
@@ -73,12 +72,3 @@ def spending(run: Run) -> dict[str, float | None]:
         tokens=Sum("input_tokens") + Sum("output_tokens"),
         usd=Sum("cost_usd"),
     )
-
-
-def lacks_worker(items: QuerySet[Item]) -> bool:
-    """Whether some of these have a step to take, and no worker that would take it."""
-    serving = {worker.run_id for worker in Worker.objects.all() if is_alive(worker)}
-    if None in serving:
-        return False
-    for_a_person = Q(job__isnull=False, job__due_at=None)
-    return items.filter(state__in=LIVE).exclude(for_a_person).exclude(runs__in=serving).exists()

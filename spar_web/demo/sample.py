@@ -8,7 +8,7 @@ from forge.git.command import git
 from spar_web.demo import agent
 from tasks.agents import confinement
 from tasks.models import Repository
-from tasks.operations import repositories
+from tasks.operations import local_issues, repositories
 
 AUTHOR = {"user.name": "spar-web demo", "user.email": "demo@localhost"}
 
@@ -41,5 +41,5 @@ def create(parent: Path) -> Repository:
     git("commit", "--message=Add prices, baskets and receipts", cwd=folder)
     repository = repositories.add(str(folder), name="demo", config=_config())
     for issue in story["issues"]:
-        repositories.create_issue(repository, issue["title"], issue["body"])
+        local_issues.add(repository, issue["title"], issue["body"])
     return repository

@@ -41,6 +41,7 @@ STEPS = {
     "merge": Step(Lane.CONTROL, "Merging"),
     "await_queue": Step(Lane.CONTROL, "Looking at the forge's merge queue"),
     "clean_up": Step(Lane.CONTROL, "Tidying up after the merge"),
+    "fail": Step(Lane.CONTROL, "Marking the pull request as unfinished"),
     "finish": Step(Lane.CONTROL, "Finishing"),
 }
 STEPS_BEFORE_PAYING = ("await_dependencies", "setup", "implement", "check", "repair", "review", "respond", "mend")

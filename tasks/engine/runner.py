@@ -81,12 +81,12 @@ def _fail(work: Work, reason: str) -> None:
     if work.job.wave:
         fail_wave(work, reason)
     else:
-        ending = State.FAILED, f"{reason}\nTo try again: `{work.command('run')} --again`."
+        ending = State.FAILED, f"{reason}\n{transitions.how_to_resume(work.item)}"
         if work.job.step == "clean_up":
             work.end(State.MERGED, f"It is merged. Tidying up failed: {reason}")
-        elif work.job.step == "finish":
-            work.end(State(work.job.args["state"]), work.job.args["reason"])
+        elif work.job.step in ("fail", "finish"):
+            work.end(State(work.job.args.get("state", State.FAILED)), work.job.args["reason"])
         elif work.item.bound:
-            work.finish(*ending)
+            work.go("fail", reason=ending[1])
         else:
             work.end(*ending)

@@ -1,6 +1,7 @@
 """Ending and reopening an item, whoever does it. Call these under the repository's lock."""
 
 from forge.snapshots import PullRequest
+from tasks import home
 from tasks.engine import jobs, merge_lane
 from tasks.models import Binding, Item
 from tasks.rules.states import State
@@ -20,16 +21,25 @@ def reopen(item: Item, step: str, note: str) -> None:
     jobs.enqueue(item, step)
 
 
-def _how_to_resume(item: Item) -> str:
-    return f"To take it up again: `spar-web {item.kind} {item.issue.repository.name} {item.issue.number} --again`."
+def how_to_resume(item: Item) -> str:
+    checkout = home.worktree(item.folder_name) / "tree"
+    kept = f"Its work is kept in {checkout}. " if checkout.exists() else ""
+    return (
+        f"{kept}To take it up again: `spar-web {item.kind} {item.issue.repository.name} {item.issue.number} --again`."
+    )
 
 
 def cancelled(item: Item) -> tuple[State, str]:
-    return State.CANCELLED, f"Stopped by a person, with its work kept. {_how_to_resume(item)}"
+    return State.CANCELLED, f"Stopped by a person. {how_to_resume(item)}"
 
 
 def stopped(item: Item, why: str, pull: PullRequest | None) -> tuple[State, str]:
     """How an item ends when a person has closed or merged what it was working on."""
-    if pull and pull.state == "merged":
-        return State.MERGED, f"{why} No more is spent on it."
-    return State.CANCELLED, f"{why} No more is spent on it, and its work is kept. {_how_to_resume(item)}"
+    if not pull or pull.state != "merged":
+        return State.CANCELLED, f"{why} No more is spent on it. {how_to_resume(item)}"
+    blockers = "; ".join(f"F{finding.number} {finding.title}" for finding in item.findings.filter(status="open"))
+    told = [f"{why} It had not passed review.", blockers and f"Still blocking: {blockers}."]
+    if item.head != pull.head:
+        mirror = home.mirror(item.issue.repository_id)
+        told.append(f"The merge may lack the latest fixes: `git fetch {mirror} refs/spar/items/{item.pk}`.")
+    return State.MERGED, " ".join(filter(None, told))

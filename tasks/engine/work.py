@@ -199,6 +199,9 @@ class Work:
             transitions.end(self.item, state, reason)
             return self.leave()
 
+    def has_answer(self) -> bool:
+        return self.item.calls.filter(turn=self.turn, outcome="answered").exists()
+
     def was_cancelled(self) -> bool:
         return self._held().filter(cancelled=True).exists()
 

@@ -26,6 +26,9 @@ class AgentCall(models.Model):
     error = models.TextField(blank=True)
     charged = models.BooleanField(default=True)  # false where an outage turned it away before it used anything
 
+    outage = models.CharField(max_length=20, blank=True)
+    retry_at = models.DateTimeField(null=True, blank=True)  # until then no item of the repository starts this agent
+
     started_at = models.DateTimeField(auto_now_add=True)
     seconds = models.FloatField(default=0)
     input_tokens = models.PositiveBigIntegerField(null=True, blank=True)

@@ -38,6 +38,7 @@ class Item(models.Model):
     pushed = _commit()
     pushed_at = models.DateTimeField(null=True, blank=True)
     reviewed = _commit()
+    read = _commit()  # the last one that a reviewer read whole
     approved = _commit()  # the only commit that may be merged
     ci_approved = _commit()
 

@@ -36,7 +36,11 @@ def answer(repository: Repository, number: int, text: str) -> Item:
     text = visible_characters(text).strip()
     if not 0 < len(text) <= MAX_ANSWER_CHARS:
         raise UsageError(f"An answer takes between 1 and {MAX_ANSWER_CHARS:,} characters.")
-    item = _waiting(repository, number, (Wait.ANSWER,), "an answer")
+    item = _waiting(repository, number, (Wait.ANSWER, Wait.CI_CHANGE), "an answer")
+    if item.waits_for == Wait.CI_CHANGE:
+        item.conversation.append({"question": "The work so far changes CI definitions. May it be pushed as it is?"})
+        item.job.step, item.job.lane, item.job.args = "implement", Lane.AGENT, {}
+        item.job.save()
     item.conversation[-1]["answer"] = text
     return _carry_on(item, f"A person answered: {text}")
 

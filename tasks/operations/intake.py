@@ -15,7 +15,7 @@ from tasks.rules import trust
 from tasks.rules.errors import UsageError
 from tasks.rules.intake import Admission, Candidate, Earlier, admit
 from tasks.rules.markdown import visible_characters
-from tasks.rules.states import State
+from tasks.rules.states import PARKED, State
 
 DEFAULT_LIMIT = 20
 MAX_ISSUES = 5000
@@ -33,8 +33,8 @@ class Entry:
 
     @property
     def is_work(self) -> bool:
-        """Whether it counts towards the limit. Waiting and ended items must not crowd out the rest of the backlog."""
-        active = self.admission.action == "adopt" and self.earlier is not None and self.earlier.state != State.WAITING
+        """Whether it counts towards the limit. Ended and parked items must not crowd out the rest of the backlog."""
+        active = self.admission.action == "adopt" and self.earlier is not None and self.earlier.waits_for not in PARKED
         return active or self.admission.action in ("start", "reopen")
 
 
@@ -131,4 +131,4 @@ class Intake:
 
 def _earlier(item: Item, digest: str) -> Earlier:
     pull = item.bound.number if item.bound else None
-    return Earlier(item.state, item.kind, item.digest == digest, pull, item.head != item.base_commit)
+    return Earlier(item.state, item.kind, item.digest == digest, pull, bool(item.base_commit))

@@ -4,7 +4,7 @@ import os
 import shutil
 
 from forge.errors import NotFound
-from forge.git.command import MINIMUM_VERSION, git
+from forge.git.command import MINIMUM_VERSION, GitError, git
 from forge.snapshots import RepoInfo
 from tasks import access
 from tasks.agents import confinement, logins, roster
@@ -60,6 +60,13 @@ def fetch_base(repository: Repository) -> str:
         raise _no_base(repository, empty=not mirror.remote_branches()) from error
     if mirror.uses_large_files(commit) and not shutil.which("git-lfs"):
         raise UsageError(f"{repository.name} uses Git LFS. Install git-lfs where spar-web runs.")
+    if (author := access.author_of(repository)).sign:
+        try:
+            mirror.commit(mirror.tree_of(commit), [], "A trial of the signing key\n", author)
+        except GitError as error:
+            raise UsageError(
+                f"Commits cannot be signed: {error} Check git.signing_key, or turn git.sign off."
+            ) from error
     return commit
 
 

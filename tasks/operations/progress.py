@@ -49,6 +49,15 @@ def is_moving(run: Run) -> bool:
     return any(_moving(jobs_of(other).filter(run__repository=run.repository_id)).exists() for other in served)
 
 
+def lacks_worker(items: QuerySet[Item]) -> bool:
+    """Whether some of these have a step to take, and no worker that would take it."""
+    serving = {worker.run_id for worker in Worker.objects.all() if is_alive(worker)}
+    if None in serving:
+        return False
+    for_a_person = Q(job__isnull=False, job__due_at=None)
+    return items.filter(state__in=LIVE).exclude(for_a_person).exclude(runs__in=serving).exists()
+
+
 def run_json(run: Run) -> dict[str, Any]:
     items = list(items_of(run).annotate(call_count=Count("calls")))
     return {

@@ -110,11 +110,3 @@ def remove(repository: Repository) -> None:
         repository.delete()
     for folder in folders:
         remove_folder(folder)
-
-
-def create_issue(repository: Repository, title: str, body: str) -> int:
-    if repository.forge != "local":
-        raise UsageError(f"{repository.name} keeps its issues on its forge. Write the issue there.")
-    if not title.strip():
-        raise UsageError("An issue needs a title.")
-    return access.forge_of(repository).create_issue(title.strip(), body)

@@ -18,6 +18,7 @@ from tasks.rules.states import LIVE, State, Wait
 from tasks.rules.triage import into_waves
 
 RACES = 3
+JUDGED = (State.PLANNED, State.DECLINED, State.CONTESTED)
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,13 @@ def _record(request: Request, entries: list[Entry]) -> Run:
     items = [_admit(run, entry) for entry in entries]
     run.items.add(*items)
     started = [item for item, entry in zip(items, entries, strict=True) if entry.admission.action == "start"]
-    if request.again:
-        Verdict.objects.filter(issue__in=[item.issue_id for item in started]).delete()
+    if request.again:  # only an ending that triage gave is a reason to doubt its verdicts
+        judged = [
+            e.earlier for e in entries if e.admission.action == "start" and e.earlier and e.earlier.state in JUDGED
+        ]
+        Verdict.objects.filter(issue__in=[item.issue_id for item in judged]).delete()
+    # Whoever asks again has often just mended what an agent was paused for.
+    request.repository.calls.exclude(retry_at=None).update(retry_at=None)
     _queue_triage(run, started)
     return run
 
@@ -117,7 +123,6 @@ def _adopt(run: Run, item: Item, named: bool) -> None:
     live = Item.objects.filter(pk=item.pk, state__in=LIVE)
     if run.kind == "run":
         live.update(kind="run", named=item.named or named)
-    # Whoever asks again has often just mended what it was waiting for.
     if item.state == State.WAITING and item.waits_for != Wait.RATE_LIMIT:
         theirs = Job.objects.filter(item=item) if hasattr(item, "job") else Job.objects.filter(wave=item.wave_id)
         theirs.filter(waits__gt=0, token="").update(due_at=timezone.now(), waits=1)
@@ -142,6 +147,7 @@ def cancel(run: Run) -> int:
     with transaction.atomic():
         run.repository.lock()
         live = run.items.filter(state__in=LIVE).select_related("issue__repository")
+        live = live.filter(kind="triage") if run.kind == "triage" else live  # it only reports on another run's work
         # A merge that has been asked for cannot be called back, so its job stays to find out what became of it.
         settling = Job.objects.filter(item__in=list(live.filter(pk__in=jobs.merging()).values_list("pk", flat=True)))
         unsettled = settling.update(cancelled=True)

@@ -54,6 +54,8 @@ def read_checks(
     checks, grace = standing.checks, settings.checks_grace
     if not standing.can_have_checks or not (unattended or checks or standing.base_checks or standing.required):
         return Reading("unchecked")
+    if standing.checks_withheld:
+        return Reading("give_up", standing.checks_withheld)
     in_time = now < watch.since + settings.checks_timeout
     pending = [check for check in checks if check.state == "pending"]
     if now < watch.reran_at + grace:

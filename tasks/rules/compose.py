@@ -111,3 +111,7 @@ def approved_comment(gate: Gate, head: str, ledger: Sequence[Entry], unmet: Sequ
 def escalated_comment(gate: Gate, why: str, ledger: Sequence[Entry]) -> str:
     points = _points(gate, ledger, "open", "refuted", "noted", "followup")
     return gate.body(["Review did not converge, so this needs a person.", gate.summary(why), *points])
+
+
+def failed_comment(gate: Gate, ledger: Sequence[Entry]) -> str:
+    return gate.body(["Work on this stopped with an error. It has not passed review.", *_points(gate, ledger, "open")])

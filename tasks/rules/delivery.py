@@ -17,13 +17,13 @@ class Bound:
     base: str
 
 
-def misdirected(standing: Standing, bound: Bound) -> str:
+def misdirected(standing: PullRequest, bound: Bound) -> str:
     """How it differs from the pull request that was opened, or nothing."""
     name = f"Pull request #{bound.number}"
     if standing.number != bound.number or standing.from_fork or standing.branch != bound.branch:
         return f"{name} no longer comes from this repository's branch {bound.branch}."
     if standing.base != bound.base:
-        return f"{name} has been retargeted from {bound.base} to {standing.base}, which it was not reviewed against."
+        return f"{name} has been retargeted from {bound.base} to {standing.base}. Point it back, or close it."
     return ""
 
 
@@ -75,8 +75,8 @@ def attention(
     if not standing or standing.state == "closed":
         return Attention("closed", f"Pull request #{bound.number} was closed without being merged.")
     if standing.state == "merged":
-        elsewhere = misdirected(standing, bound)
-        return Attention("merged", f"A person merged it. {elsewhere}") if elsewhere else Attention("reopen", "Merged.")
+        told = f"A person merged pull request #{bound.number} into {standing.base}."
+        return Attention("merged", told) if misdirected(standing, bound) else Attention("reopen", told)
     # Whoever retargets it, drafts it, holds it or closes its issue has taken it over.
     if invalid(standing, bound, may_be_draft=may_be_draft) or _has_hold_label(standing.labels) or not issue_open:
         return Attention("none")

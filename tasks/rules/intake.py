@@ -15,7 +15,7 @@ class Earlier:
     kind: str
     same_text: bool
     pull_request: int | None
-    has_commits: bool
+    has_begun: bool
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def admit(candidate: Candidate, kind: str, *, again: bool) -> Admission:
     # A skip is judged anew each time, and a triage-only verdict does not stand in for the work.
     if earlier and earlier.state != State.SKIPPED and (earlier.kind == "run" or kind == "triage"):
         still_open = earlier.pull_request in candidate.open_pulls
-        unpublished = earlier.has_commits and not earlier.pull_request and not candidate.open_pulls
+        unpublished = earlier.has_begun and not earlier.pull_request and not candidate.open_pulls
         resumable = still_open or (unpublished and earlier.same_text and earlier.state != State.ABANDONED)
         if again and resumable and kind == "run" and candidate.open and candidate.trusted:
             return Admission("reopen")

@@ -14,9 +14,9 @@ _CI_DEFINITION = re.compile(
 )
 # What steers later agents or decides who must review.
 _STEERING = (
-    "AGENTS*.md", "CLAUDE*.md", "GEMINI.md", "CONTRIBUTING*", "copilot-instructions.md", ".github/instructions", ".claude",
-    ".codex", ".agents", ".cursor", ".cursorrules", ".gemini", ".opencode", "opencode.json*", ".aider*", ".mcp.json",
-    "spar.toml", ".spar.toml", ".spar", "CODEOWNERS",
+    "AGENTS*.md", "CLAUDE*.md", "GEMINI.md", "CONTRIBUTING*", "copilot-instructions.md", ".github/instructions",
+    ".claude", ".codex", ".agents", ".cursor", ".cursorrules", ".gemini", ".opencode", "opencode.json*", ".aider*",
+    ".mcp.json", "spar.toml", ".spar.toml", ".spar", "CODEOWNERS",
 )  # fmt: skip
 # A command such as `make test` names no file, and its meaning is in one all the same.
 _RUNNER_FILES = {

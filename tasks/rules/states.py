@@ -39,5 +39,10 @@ class Wait(StrEnum):
     LANE = "lane"
 
 
+# Trouble that every item of the repository would meet at its next agent call.
+AGENTS_PAUSED = (Wait.DAY_BUDGET, Wait.LOGIN, Wait.QUOTA, Wait.PROVIDER)
+# What is an item's own affair, and may last for days.
+PARKED = (Wait.ANSWER, Wait.CI_CHANGE, Wait.ITEM_BUDGET, Wait.DEPENDENCY, Wait.RED_BASE)
+
 LIVE = (State.QUEUED, State.WORKING, State.WAITING)
 TROUBLED = (State.ESCALATED, State.FAILED)

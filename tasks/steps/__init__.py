@@ -32,6 +32,7 @@ BY_NAME: dict[str, Callable[..., Moved]] = {
         land.await_queue,
         ending.comment,
         ending.clean_up,
+        ending.fail,
         ending.finish,
     )
 }

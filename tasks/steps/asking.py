@@ -4,6 +4,7 @@ import json
 import shlex
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Generic
@@ -12,8 +13,8 @@ from django.db import connection
 from django.db.models import Count, Min, QuerySet, Sum
 from django.utils import timezone
 
+from forge.errors import Outage
 from tasks.agents.invoke import Request, Result, invoke, takes_schema
-from tasks.agents.output import Reading
 from tasks.agents.prompting import Prompt, render
 from tasks.agents.roster import Agent
 from tasks.engine.presence import outlasting_database_outage
@@ -23,9 +24,11 @@ from tasks.rules.answers import A, Unusable, read_answer, strict_schema
 from tasks.rules.attempts import is_charged, may_try
 from tasks.rules.budget import Spend, day_ceiling, item_ceiling
 from tasks.rules.config import EffortSchedule, effort_for
-from tasks.rules.delivery import unwanted
+from tasks.rules.delivery import misdirected, unwanted
 from tasks.rules.errors import Failure
+from tasks.rules.secrets import Secrets
 from tasks.rules.states import Wait
+from tasks.rules.waiting import next_try
 from tasks.steps.edits import restore
 
 DAY = timedelta(hours=24)
@@ -69,49 +72,61 @@ def ask(work: Work, agents: Sequence[Agent], question: Question[A]) -> Answered[
     history = list(AgentCall.objects.filter(turn=work.turn).order_by("pk"))
     if any(call.outcome == "running" for call in history):
         AgentCall.objects.filter(turn=work.turn, outcome="running").update(outcome="interrupted")
-    if work.job.item and not (history and history[-1].outcome == "answered"):
-        _require_wanted(work, question)
+    if work.job.item and not _follows_a_read(work, question) and not work.has_answer():
+        require_wanted(work)
     pause = None
     for agent in agents:
         while not history or history[-1].outcome != "answered":
             outcomes = [call.outcome for call in history if call.agent == agent.name]
             if not may_try(outcomes, has_fallback=agent is not agents[-1]):
                 break
+            if held_back := _pause_of(work, agent):
+                pause = pause or held_back
+                break
             earlier = history[-1] if history and history[-1].agent == agent.name else None
             complaint = earlier.error if earlier and earlier.outcome == "unusable" else ""
-            call, reading = _call(work, agent, question, complaint)
-            history.append(call)
-            if outage := reading.outage:
-                pause = pause or Pause(outage, _outage_reason(agent, outage, call.error), reading.retry_at)
+            history.append(_call(work, agent, question, complaint))
+            if history[-1].outage:
+                pause = pause or _pause(agent, history[-1])
                 break
+    if pause and not (history and history[-1].outcome == "answered"):
+        raise pause
     last = history[-1]
     if last.outcome == "answered":
         return Answered(question.shape.model_validate(last.answer), last.agent, last.identity)
-    if pause:
-        raise pause
     verb = "gave no usable answer: " if last.outcome == "unusable" else ""
     raise Failure(f"At the {question.step} step, {last.agent} {verb}{last.error}")
 
 
-def _require_wanted(work: Work, question: Question[A]) -> None:
-    """An item's first implementation and first review come straight after a read; the periodic check covers those."""
+def require_wanted(work: Work) -> None:
+    """Before more is paid for or pushed: has a person closed, merged or retargeted it meanwhile?"""
     item = work.item
-    if (
-        question.step in ("implement", "review")
-        and question.round <= 1
-        and not item.conversation
-        and not work.job.waits
-    ):
-        return
     issue = work.forge.issues([item.issue.number]).get(item.issue.number)
     pull = work.forge.pull(item.bound.number) if item.bound else None
     if why := unwanted(issue, pull):
         raise Unwanted(why, pull)
+    if pull and (fault := misdirected(pull, item.binding.bound)):
+        raise Failure(fault)
 
 
-def _outage_reason(agent: Agent, outage: Wait, error: str) -> str:
-    remedies = {Wait.LOGIN: f"Run `spar-web login {agent.config.preset or agent.name}`, or check its key."}
-    return f"{agent.name} {error.rstrip('.')}. {remedies.get(outage, 'It resumes by itself.')}"
+def _follows_a_read(work: Work, question: Question[A]) -> bool:
+    """A clean issue's two calls are spared the look, to save requests. The periodic check covers them."""
+    first = question.step in ("implement", "review") and question.round <= 1
+    return first and not (work.item.conversation or work.job.waits or work.item.allowances > 1)
+
+
+def _pause_of(work: Work, agent: Agent) -> Pause | None:
+    """One call's outage holds the agent back for all the repository's items."""
+    outages = work.repository.calls.filter(identity=agent.identity, retry_at__gt=timezone.now())
+    call = outages.order_by("retry_at").last()
+    return _pause(agent, call) if call else None
+
+
+def _pause(agent: Agent, call: AgentCall) -> Pause:
+    remedy = f"It is tried again at {call.retry_at:%H:%M} UTC."
+    if call.outage == Wait.LOGIN:
+        remedy = f"Run `spar-web login {agent.config.preset or agent.name}`, or check its key."
+    return Pause(Wait(call.outage), f"{agent.name} {call.error.rstrip('.')}. {remedy}", call.retry_at)
 
 
 def _prompt(work: Work, agent: Agent, question: Question[A], complaint: str) -> Prompt:
@@ -126,7 +141,7 @@ def _prompt(work: Work, agent: Agent, question: Question[A], complaint: str) -> 
     )
 
 
-def _call(work: Work, agent: Agent, question: Question[A], complaint: str) -> tuple[AgentCall, Reading]:
+def _call(work: Work, agent: Agent, question: Question[A], complaint: str) -> AgentCall:
     config, item = agent.config, work.job.item
     if item and not (complaint and question.may_edit):
         restore(work)
@@ -135,7 +150,8 @@ def _call(work: Work, agent: Agent, question: Question[A], complaint: str) -> tu
     shared = EffortSchedule() if is_fallback else work.repository.config.loop.effort_schedule
     effort = effort_for(question.stage, config.effort_schedule, shared, config.effort)
     cell, prompt = work.cell, _prompt(work, agent, question, complaint)
-    text = cell.secrets.redact(prompt.text)
+    secrets = cell.secrets
+    text = secrets.redact(prompt.text)
     with work.commit():
         _within_budget(work)
         call = AgentCall.objects.create(
@@ -165,11 +181,13 @@ def _call(work: Work, agent: Agent, question: Question[A], complaint: str) -> tu
         connection.close()  # a slot may be busy for an hour, and needs no connection meanwhile
         request = Request(text, strict_schema(question.shape), effort, question.may_edit, variables)
         result = invoke(agent, request, cell, call.transcript_file)
-        _judge(work, call, result, question, prompt, second_try=bool(complaint))
+        with suppress(Outage):  # a login renewed during the call is secret too, but the answer must not be lost
+            secrets = work.secrets
+        _judge(work, call, result, secrets, question, prompt, second_try=bool(complaint))
     finally:
         call.seconds = time.monotonic() - started
         _store(call)
-    return call, result.reading
+    return call
 
 
 @outlasting_database_outage
@@ -179,18 +197,32 @@ def _store(call: AgentCall) -> None:
 
 
 def _judge(
-    work: Work, call: AgentCall, result: Result, question: Question[A], prompt: Prompt, second_try: bool
+    work: Work,
+    call: AgentCall,
+    result: Result,
+    secrets: Secrets,
+    question: Question[A],
+    prompt: Prompt,
+    second_try: bool,
 ) -> None:
-    reading, secrets = result.reading, work.secrets
+    reading = result.reading
     call.input_tokens, call.output_tokens, call.cost_usd = reading.input_tokens, reading.output_tokens, reading.cost_usd
     if result.error:
         call.outcome = "outage" if reading.outage else "timed_out" if result.timed_out else "failed"
         call.error = secrets.redact(result.error).encode(errors="replace").decode().replace("\0", "")
+        if reading.outage:
+            call.outage = reading.outage
+            call.retry_at = next_try(reading.outage, work.job.waits, timezone.now(), reading.retry_at)
         call.charged = is_charged(bool(reading.outage), reading.output_tokens, result.seconds)
         return
     try:
         answer = read_answer(question.shape, secrets.redact(result.reply), "\n".join(prompt.quotations))
-        if not question.may_edit and not work.cell.enforced and work.job.item and work.worktree.changes():
+        if (
+            not question.may_edit
+            and work.repository.config.sandbox.mode != "auto"
+            and work.job.item
+            and work.worktree.changes()
+        ):
             work.worktree.touch()
             raise Unusable("This step is read-only, and the checkout was edited. The edits were set aside.")
         if question.gaps and not second_try and (gaps := question.gaps(answer)):

@@ -26,7 +26,7 @@ def conclude(work: Work) -> Moved:
     standing = pull.observe()
     if standing.state != "merged":
         pull.annotate(standing)
-        if standing.head == work.item.approved or _is_at_approved(work):
+        if standing.head == work.item.approved or is_at_approved(work):
             if pull.mark_ready(standing):
                 return work.go("deliver")
         elif not delivery.invalid(standing, pull.bound, may_be_draft=True):
@@ -43,7 +43,7 @@ def _deliver(work: Work, pull: BoundPull, standing: Standing) -> Moved:
     loop = work.repository.config.loop
     if moved := unless_fit(work, pull, standing):
         return moved
-    if not _is_at_approved(work):
+    if not is_at_approved(work):
         return work.go("take_in")
     if not loop.auto_merge:
         return leave_to_person(work, standing)
@@ -56,7 +56,7 @@ def _deliver(work: Work, pull: BoundPull, standing: Standing) -> Moved:
         return work.go("land")
 
 
-def _is_at_approved(work: Work) -> bool:
+def is_at_approved(work: Work) -> bool:
     """Git is asked, since a forge's view of the head can lag behind a push."""
     branch = work.item.binding.branch
     return work.mirror.remote_branches(branch).get(branch) == work.item.approved
@@ -73,9 +73,9 @@ def unless_fit(work: Work, pull: BoundPull, standing: Standing) -> Moved | None:
         return work.go("clean_up", by="A person", head=standing.head)
     pull.require_ready(standing)
     if standing.head != item.approved:
-        return _wait_until_known(work, pull) if _is_at_approved(work) else work.go("take_in")
+        return _wait_until_known(work, pull) if is_at_approved(work) else work.go("take_in")
     if not standing.mergeable and work.mirror.merged_tree(work.mirror.fetch(item.base), item.approved) is None:
-        return start_repair(work, f"It conflicts with {item.base}.") if _is_at_approved(work) else work.go("take_in")
+        return start_repair(work, f"It conflicts with {item.base}.") if is_at_approved(work) else work.go("take_in")
     pushed_at = item.pushed_at.timestamp() if item.pushed_at else now
     reading = read_checks(standing, pull.watch, pushed_at, now, config.delivery, unattended=config.loop.auto_merge)
     if reading.action not in ("green", "unchecked"):
@@ -108,7 +108,7 @@ def _act_on_checks(work: Work, pull: BoundPull, standing: Standing, reading: Rea
     if reading.action == "base_red":
         pull.remember(red_base=base_tip, since=now, unknown_since=0)
         return work.wait(Wait.RED_BASE, reading.reason)
-    if not _is_at_approved(work):
+    if not is_at_approved(work):
         return work.go("take_in")
     if pull.watch.red_base and not work.mirror.is_ancestor(base_tip, work.item.approved):
         return update_branch(work, base_tip)  # the failure may be one that the base has since mended
@@ -147,6 +147,9 @@ def why_attended(work: Work, standing: Standing, issue: IssueSummary | None) -> 
 def leave_to_person(work: Work, standing: Standing, why: str = "") -> Moved:
     """It stays ready, and the periodic check keeps it mergeable."""
     item, config = work.item, work.repository.config
+    why = why or (
+        "Not all of the issue's criteria were shown to be met." if item.unmet and not config.loop.auto_merge else ""
+    )
     where = standing.url or f"the branch {standing.branch}"
     not_merged = why and (f" It was not merged automatically. {why}" if config.loop.auto_merge else f" {why}")
     reason = (

@@ -47,7 +47,7 @@ def commit_edits(work: Work, seat: int, identity: str, title: str, summary: str,
     if changed:
         gate, trailers = work.gate, work.trailers(issue_link(item.issue.number, closes=False))
         message = gate.commit_message(title if gate.title(title) else item.issue.title, summary, trailers)
-        unread = [] if item.reviewed == item.head else item.authors
+        unread = [] if item.read == item.head else item.authors
         item.editor, item.authors = seat, sorted({*unread, identity})
         parents = [item.head, *filter(None, [merging])]
         move_head(work, work.mirror.commit(tree, parents, message, access.author_of(work.repository)))
@@ -60,9 +60,25 @@ def move_head(work: Work, commit: str) -> None:
     work.item.head = commit
 
 
+def merge_base_in(work: Work, base_tip: str) -> bool:
+    """The service's own merge, in memory like `commit_edits`. False for a conflict."""
+    item = work.item
+    if tree := work.mirror.merged_tree(item.head, base_tip):
+        message = work.gate.commit_message(f"Merge {item.base}", "", work.trailers())
+        move_head(work, work.mirror.commit(tree, [item.head, base_tip], message, access.author_of(work.repository)))
+        item.base_commit = base_tip
+    return bool(tree)
+
+
+def set_aside(work: Work, commit: str, what: str) -> None:
+    ref = f"refs/spar/rescue/{work.item.pk}/{commit[:10]}"
+    work.mirror.pin(ref, commit)
+    work.item.note(f"{what} were set aside. To get them: `git fetch {work.mirror.path} {ref}`.")
+
+
 def restore(work: Work) -> None:
-    """Makes the worktree the step's start. Edits that a failed or interrupted call left there get a rescue ref first."""
-    item, worktree = work.item, work.worktree
+    """Makes the worktree the step's start. What a failed or interrupted call left gets a rescue ref first."""
+    worktree = work.worktree
     work.confirm_lease()
     if worktree.touched:
         paths = worktree.changes()
@@ -70,7 +86,5 @@ def restore(work: Work) -> None:
         tree = worktree.stage([path for path in paths if path not in barred])
         if tree != work.mirror.tree_of(work.start):
             rescued = work.mirror.commit(tree, [work.start], "Unfinished edits\n", access.RESCUER)
-            ref = f"refs/spar/rescue/{item.pk}/{rescued[:10]}"
-            work.mirror.pin(ref, rescued)
-            item.note(f"Unfinished edits were set aside. To get them: `git fetch {work.mirror.path} {ref}`.")
+            set_aside(work, rescued, "Unfinished edits")
     worktree.reset(work.start)

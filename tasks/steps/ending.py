@@ -3,7 +3,9 @@
 from forge.errors import ForgeError
 from tasks.engine import outbox
 from tasks.engine.work import Moved, Work
+from tasks.rules import compose
 from tasks.rules.states import State
+from tasks.steps.findings import ledger_of
 from tasks.steps.pull import BoundPull, only_warning
 
 # The others keep theirs, for a person to look into.
@@ -43,9 +45,19 @@ def clean_up(work: Work, by: str, head: str) -> Moved:
     return finish(work, State.MERGED, reason)
 
 
+def fail(work: Work, reason: str) -> Moved:
+    """On the forge, a pull request that failed must not look like one that passed. The reason may name local paths."""
+    item = work.item
+    BoundPull(work).withdraw()
+    if item.pushed != item.approved and work.repository.config.style.pr_comments != "none":
+        with only_warning(work, "a comment was not posted"):
+            outbox.comment(work, "pull", item.binding.number, compose.failed_comment(work.gate, ledger_of(work)))
+    return work.end(State.FAILED, reason)
+
+
 def finish(work: Work, state: str, reason: str) -> Moved:
     loop = work.repository.config.loop
-    if work.item.bound and (state == State.FAILED or (state == State.ESCALATED and loop.drafts != "never")):
+    if work.item.bound and state == State.ESCALATED and loop.drafts != "never":
         BoundPull(work).withdraw()
     if state in RELEASES_WORKTREE and not loop.keep_worktrees:
         with only_warning(work, "the worktree was not removed"):

@@ -35,6 +35,8 @@ def _keep_followup(work: Work, entry: Entry) -> None:
     dropped = why_dropped(work.repository.config.loop, queued)
     parts = [entry.detail, entry.location, entry.reasoning, f"Found while working on #{item.issue.number}."]
     fields = {"title": entry.title, "body": "\n\n".join(filter(None, parts)), "reason": dropped}
+    if not dropped:  # there is room for it now
+        work.repository.followups.filter(subject=digest(subject(entry.title, entry.file)), state="dropped").delete()
     _, is_new = FollowUp.objects.get_or_create(
         repository=work.repository,
         subject=digest(subject(entry.title, entry.file)),

@@ -10,6 +10,7 @@ from tasks.rules.states import State, Wait
 from tasks.steps.asking import Answered, Question, ask, issue_values
 from tasks.steps.commands import after_edit
 from tasks.steps.edits import commit_edits, restore
+from tasks.steps.prepare import is_stale
 
 ASKS = ("needs_clarification", "needs_permission")
 
@@ -38,7 +39,10 @@ def _edit(work: Work, seat: int, step: str, **values: Any) -> tuple[Answered[Rep
 
 def implement(work: Work) -> Moved:
     item = work.item
-    seat = work.repository.config.first_seat(item.issue.number)
+    if work.job.waits and item.head == item.base_commit and not work.has_answer() and is_stale(work):
+        restore(work)
+        return work.go("prepare")
+    seat = item.editor if item.authors else work.repository.config.first_seat(item.issue.number)
     answered, _ = _edit(work, seat, "implement", has_commits=item.head != item.base_commit)
     report = answered.answer
     if report.status in ASKS:

@@ -5,9 +5,8 @@ from tasks.engine import merge_lane
 from tasks.engine.work import Moved, Work
 from tasks.models import Item
 from tasks.rules import delivery
-from tasks.rules.errors import Failure
 from tasks.rules.states import Wait
-from tasks.steps.deliver import leave_to_person, read_issue, unless_fit, why_attended
+from tasks.steps.deliver import is_at_approved, leave_to_person, read_issue, unless_fit, why_attended
 from tasks.steps.mend import start_repair, update_branch
 from tasks.steps.pull import BoundPull, Outcome
 from tasks.steps.trials import combined, failure_of
@@ -73,6 +72,8 @@ def merge(work: Work, onto: str) -> Moved:
     issue = read_issue(work)
     if not loop.auto_merge or (onto and merge_lane.ahead_of(item) != []):
         return work.go("deliver")
+    if not is_at_approved(work):
+        return work.go("take_in")
     if onto and (work.mirror.fetch(item.base) != onto or not _has_passed(work, onto)):
         return work.go("land")
     standing = pull.observe()
@@ -91,7 +92,7 @@ def merge(work: Work, onto: str) -> Moved:
             return leave_to_person(work, standing, f"The merge was refused: {refusal}")
         pull.remember(refusals=pull.watch.refusals + 1)
         if pull.watch.refusals >= MAX_REFUSALS:
-            raise Failure(f"The merge was refused {MAX_REFUSALS} times: {refusal}") from refusal
+            return leave_to_person(work, standing, f"The merge was refused {MAX_REFUSALS} times: {refusal}")
         return work.wait(Wait.MERGEABILITY, f"The forge would not merge it just now: {refusal}")
 
 

@@ -8,7 +8,7 @@ from tasks.rules.answers import Report
 from tasks.rules.errors import Failure
 from tasks.steps.asking import Question, ask, issue_values
 from tasks.steps.commands import after_setup
-from tasks.steps.edits import commit_edits, move_head
+from tasks.steps.edits import commit_edits, merge_base_in
 from tasks.steps.implement import ASKS, ask_person
 
 _CONFLICT_MARKER = re.compile(rb"^(<{7,}|>{7,}) [0-9a-f]{40}", re.M)
@@ -17,13 +17,9 @@ _CONFLICT_MARKER = re.compile(rb"^(<{7,}|>{7,}) [0-9a-f]{40}", re.M)
 def update_branch(work: Work, base_tip: str) -> Moved:
     """No agent edits anything, so the approval carries over. The checks do not."""
     item = work.item
-    tree = work.mirror.merged_tree(item.approved, base_tip)
-    if tree is None:
+    if not merge_base_in(work, base_tip):
         return start_repair(work, f"It conflicts with {item.base}.")
-    message = work.gate.commit_message(f"Merge {item.base} into {item.binding.branch}", "", work.trailers())
-    move_head(work, work.mirror.commit(tree, [item.approved, base_tip], message, access.author_of(work.repository)))
-    item.approved = item.reviewed = item.head
-    item.base_commit = base_tip
+    item.approved = item.reviewed = item.read = item.head
     with work.commit():
         item.note(f"Merged {item.base} into the branch, as {item.head[:10]}, for fresh checks.")
         return work.go("publish")
@@ -43,7 +39,7 @@ def start_repair(work: Work, trouble: str, evidence: str = "") -> Moved:
 def mend(work: Work, onto: str, trouble: str, evidence: str) -> Moved:
     """The agent works on the branch with the base merged in, since that is what has to pass."""
     item, mirror = work.item, work.mirror
-    merging, conflicts = not mirror.is_ancestor(onto, item.head), []
+    merging, conflicts = not mirror.is_ancestor(onto, item.head), list[str]()
     if merging:
         tree, conflicts = mirror.merge_with_conflicts(item.head, onto)
         work.start_from(mirror.commit(tree, [item.head, onto], "Unresolved merge\n", access.RESCUER), onto)

@@ -1,32 +1,34 @@
 """From a place in the plan to a worktree."""
 
+from django.utils import timezone
+
 from forge import snapshots
 from tasks.engine.work import Moved, Work
-from tasks.models import Item
+from tasks.models import Item, Lane
 from tasks.reading import take_text, vetted
 from tasks.rules import trust
 from tasks.rules.intake import Candidate, ineligible
 from tasks.rules.paths import overlap
-from tasks.rules.states import LIVE, State, Wait
+from tasks.rules.states import AGENTS_PAUSED, LIVE, State, Wait
 from tasks.steps.commands import after_setup
-from tasks.steps.edits import restore
+from tasks.steps.edits import merge_base_in, restore
 from tasks.steps.triage import CHANGED
 
 
 def await_dependencies(work: Work) -> Moved:
     """A dependency is met once it is merged, or its issue is closed by anything but triage."""
-    needs = work.item.depends_on
-    issues = work.forge.issues(needs)
+    number, needs = work.item.issue.number, work.item.depends_on
+    issues = work.forge.issues([number, *needs])
+    # Read second: a decline closes the issue while its item is still live.
     theirs = Item.objects.filter(issue__repository=work.repository, issue__number__in=needs).order_by("pk")
     latest = dict(theirs.values_list("issue__number", "state"))
     unmerged = [n for n in needs if n in issues and latest.get(n) != State.MERGED]
-    unmet = [n for n in unmerged if issues[n].open or latest.get(n) == State.DECLINED]
-    if not unmet:
+    unmet = [n for n in unmerged if issues[n].open or latest.get(n) in (State.DECLINED, *LIVE)]
+    if not unmet or number not in issues or not issues[number].open:
         return work.go("prepare")
-    listed = ", ".join(f"#{number}" for number in unmet)
-    return work.wait(
-        Wait.DEPENDENCY, f"It needs {listed} merged first. To start regardless: `{work.command('approve')}`."
-    )
+    listed = ", ".join(f"#{n}" if latest.get(n) in (None, *LIVE) else f"#{n} (now {latest[n]})" for n in unmet)
+    reason = f"It needs {listed} merged first. To start regardless: `{work.command('approve')}`."
+    return work.wait(Wait.DEPENDENCY, reason)
 
 
 def reread(work: Work) -> tuple[snapshots.Issue | None, str]:
@@ -36,6 +38,19 @@ def reread(work: Work) -> tuple[snapshots.Issue | None, str]:
     if not issue:
         return None, "The issue has been deleted or moved."
     return issue, ineligible(Candidate(number, item.named, issue.open, True, issue.assignees, issue.open_pulls, None))
+
+
+def _paused_neighbour(work: Work) -> Item | None:
+    paused = Item.objects.filter(issue__repository=work.repository, waits_for__in=AGENTS_PAUSED, job__lane=Lane.AGENT)
+    return paused.filter(job__due_at__gt=timezone.now()).select_related("job").first()
+
+
+def is_stale(work: Work) -> bool:
+    """Whether the issue or the base has changed since `prepare`."""
+    issue, objection = reread(work)
+    if objection or not issue or vetted(work.repository, work.forge, issue).digest != work.item.digest:
+        return True
+    return work.mirror.fetch(work.item.base) != work.item.base_commit
 
 
 def _same_files(work: Work) -> str:
@@ -53,6 +68,8 @@ def _same_files(work: Work) -> str:
 def prepare(work: Work) -> Moved:
     item = work.item
     with work.commit():
+        if paused := _paused_neighbour(work):  # a checkout made now would only grow stale
+            return work.wait(Wait(paused.waits_for), paused.reason, paused.job.due_at)
         if reason := _same_files(work):
             return work.wait(Wait.SAME_FILES, reason)
         item.base = work.repository.base  # from here on, others see it as started
@@ -73,14 +90,18 @@ def prepare(work: Work) -> Moved:
 
 
 def resume(work: Work) -> Moved:
-    """A person asked again for an item that has commits. It keeps its findings, and gets fresh rounds."""
+    """A person asked again for an item that had begun. It keeps its findings, and gets fresh rounds."""
     item = work.item
     item.repairs = 0
     if item.head == item.approved == item.pushed and work.repository.config.loop.auto_merge:
         return work.go("conclude")
     restore(work)
+    if item.head == item.base_commit:
+        return work.go("prepare")
     item.approved = ""
     item.round_limit = item.round + work.repository.config.loop.max_rounds
+    if item.head != item.pushed and not work.mirror.is_ancestor(base_tip := work.mirror.fetch(item.base), item.head):
+        merge_base_in(work, base_tip)  # what stopped it may have been mended there
     if item.pushed:
-        return after_setup(work, "take_in")
+        return after_setup(work, "take_in", theirs_wins=True)
     return after_setup(work, "check" if item.report else "implement")

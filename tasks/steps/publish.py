@@ -6,6 +6,7 @@ from django.db import IntegrityError
 from django.utils import timezone
 
 from forge.errors import NotFound
+from forge.git.command import GitError
 from tasks import access
 from tasks.engine import outbox
 from tasks.engine.work import Moved, Work
@@ -16,8 +17,9 @@ from tasks.rules.errors import Failure
 from tasks.rules.markdown import open_checkboxes
 from tasks.rules.paths import ci_definitions
 from tasks.rules.states import State, Wait
+from tasks.steps.asking import require_wanted
 from tasks.steps.commands import after_edit, after_setup
-from tasks.steps.edits import move_head
+from tasks.steps.edits import move_head, set_aside
 from tasks.steps.prepare import reread
 from tasks.steps.review import next_review
 
@@ -30,12 +32,14 @@ def publish(work: Work) -> Moved:
         reason = (
             f"It changes {', '.join(paths[:5])}, which would run with the repository's secrets once pushed. Read it "
             f"with `git -C {work.mirror.path} diff {(item.pushed or item.base_commit)[:12]} {item.head[:12]}`, "
-            f"then `{work.command('approve')}`."
+            f'then `{work.command("approve")}`, or have it redone: `{work.command("answer")} "..."`.'
         )
         return work.wait_for_person(Wait.CI_CHANGE, reason, "publish")
     if not item.bound and not outbox.attempted_pull(work) and (objection := reread(work)[1]):
         kept = f"To get the work: `git fetch {work.mirror.path} refs/spar/items/{item.pk}`."
         return work.finish(State.SKIPPED, f"{objection} {kept}")
+    if item.bound and item.head not in (item.pushed, item.approved):
+        require_wanted(work)
     if item.head != item.pushed and not (_push(work, item.branch) if item.pushed else _create_branch(work)):
         return work.go("take_in")
     if not item.bound:
@@ -75,11 +79,15 @@ def _create_branch(work: Work) -> bool:
     item, taken = work.item, set[str]()
     while len(taken) < MAX_NAME_CLASHES:
         item.branch = branch = Branch.objects.filter(item=item).first() or _reserve(work, taken)
-        if _push(work, branch):
-            return True
-        if work.mirror.is_ancestor(item.head, work.mirror.fetch(branch.name)):
-            _record_push(work)  # an earlier try landed, and somebody has built on it since
-            return True
+        try:
+            if _push(work, branch):
+                return True
+            if work.mirror.is_ancestor(item.head, work.mirror.fetch(branch.name)):
+                _record_push(work)  # an earlier try landed, and somebody has built on it since
+                return True
+        except GitError:
+            if not work.mirror.remote_branches(f"{branch.name}/*"):  # git cannot have both `a` and `a/b`
+                raise
         taken |= {branch.name, *work.mirror.remote_branches(f"{branch.name}-*")}
         with work.commit():
             branch.delete()
@@ -107,7 +115,8 @@ def _open_pull(work: Work) -> None:
     item.note(f"Opened pull request #{item.binding.number} from {item.branch.name}.")
 
 
-def take_in(work: Work) -> Moved:
+def take_in(work: Work, theirs_wins: bool = False) -> Moved:
+    """`theirs_wins` is for a person who has seen the conflict and asked again."""
     item, mirror, name = work.item, work.mirror, work.item.branch.name
     try:
         tip = mirror.fetch(name)
@@ -119,11 +128,17 @@ def take_in(work: Work) -> Moved:
     if item.head != item.pushed and not mirror.is_ancestor(item.head, tip):
         # After a forced push, a merge would bring back the very commits that were taken out.
         tree = mirror.is_ancestor(item.pushed, tip) and mirror.merged_tree(item.head, tip)
-        if not tree:
-            ours = f"`git fetch {mirror.path} refs/spar/items/{item.pk}`"
-            reason = f"Somebody's push to {name} conflicts with a fix that is not pushed yet. Merge it by hand: {ours}."
+        if tree:
+            head = mirror.commit(tree, [item.head, tip], f"Merge {name}\n", access.author_of(work.repository))
+        elif theirs_wins:
+            set_aside(work, item.head, "The unpushed fixes")
+        else:
+            reason = (
+                f"Somebody's push to {name} conflicts with a fix that is not pushed yet, which is at "
+                f"`git fetch {mirror.path} refs/spar/items/{item.pk}`. To go on from their push without it: "
+                f"`{work.command('run')} --again`."
+            )
             return work.finish(State.ESCALATED, reason)
-        head = mirror.commit(tree, [item.head, tip], f"Merge {name}\n", access.author_of(work.repository))
     move_head(work, head)
     item.pushed, item.base_commit = tip, mirror.merge_base(mirror.fetch(item.base), head)
     item.pushed_at = timezone.now()

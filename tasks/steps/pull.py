@@ -15,6 +15,7 @@ from tasks.rules import compose, delivery
 from tasks.rules.answers import Report
 from tasks.rules.checks import Watch
 from tasks.rules.errors import Failure
+from tasks.rules.markdown import open_checkboxes
 
 Outcome = Literal["merged", "queued", "open"]
 
@@ -63,7 +64,7 @@ class BoundPull:
         work, item, body = self._work, self._work.item, standing.body
         if delivery.invalid(standing, self.bound, may_be_draft=True):
             return
-        if not item.unmet:
+        if not item.unmet and open_checkboxes(item.issue.body):  # any other `Refs` is a person's doing
             body = compose.with_closing_link(body, item.issue.number)
         if not work.repository.config.style.ban_ai_attribution:
             body = compose.with_built_with(work.gate, body, list(work.repository.config.pair))

@@ -57,7 +57,7 @@ def _change(work: Work) -> dict[str, Any]:
         "stat": work.mirror.diff_stat(item.base_commit, item.head),
         "diff": diff if len(diff) <= MAX_QUOTED_DIFF_CHARS else "",
         "fork_point": item.base_commit[:12],
-        "last_read": item.reviewed[:12] if item.reviewed != item.head else "",
+        "last_read": item.read[:12] if item.read != item.head else "",
     }
 
 
@@ -84,6 +84,7 @@ def review(work: Work, closing: bool) -> Moved:
     turn = turn_after_review(after, closing=closing, read_everything=read_everything)
     heading = "Closing pass" if closing else f"Review, round {number}"
     item.reviewed, item.round = item.head, item.round if closing else number
+    item.read = item.head if read_everything else item.read
     with work.commit():
         changed = record(work, before, after, answered.agent)
         blockers = ", ".join(entry.ref for entry in after if entry.blocks)
@@ -93,7 +94,7 @@ def review(work: Work, closing: bool) -> Moved:
         comment = _round_comment(work, heading, answer.summary, changed)
         if turn.action == "approve":
             return _approve(work, answered.agent, number, after, unmet_criteria(criteria, answer.criteria), comment)
-        own = answer.next_action == "fix_myself"
+        own = answer.next_action == "fix_myself" and read_everything  # or the author would vouch for its own code
         return work.say_then(comment, "respond", seat=seat if own else item.editor, own_findings=own)
 
 

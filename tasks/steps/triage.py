@@ -5,7 +5,7 @@ from functools import partial
 from forge.errors import ForgeError
 from forge.git.worktree import remove
 from tasks import home
-from tasks.engine import jobs, outbox
+from tasks.engine import jobs, outbox, transitions
 from tasks.engine.work import Moved, Work
 from tasks.models import Item, Verdict, Wave
 from tasks.reading import vetted
@@ -95,12 +95,8 @@ def fail_wave(work: Work, reason: str) -> Moved:
         if work.job.step != "settle":
             return _join(work)
         for item in _items(work):
-            item.end(State.FAILED, f"{reason}\n{_how_to_retry(work, item)}")
+            item.end(State.FAILED, f"{reason}\n{transitions.how_to_resume(item)}")
         return work.leave()
-
-
-def _how_to_retry(work: Work, item: Item) -> str:
-    return f"To have it judged again: `spar-web {item.kind} {work.repository.name} {item.issue.number} --again`."
 
 
 def _opinions(work: Work, item: Item, verdicts: dict[tuple[int, int], Verdict]) -> list[Opinion]:
@@ -120,7 +116,7 @@ def settle(work: Work) -> Moved:
             opinions = _opinions(work, item, verdicts)
             decision = reconcile(*opinions)
             if work.wave.failure and not all(opinion.verdict for opinion in opinions):
-                item.end(State.FAILED, f"{work.wave.failure}\n{_how_to_retry(work, item)}")
+                item.end(State.FAILED, f"{work.wave.failure}\n{transitions.how_to_resume(item)}")
             elif decision.outcome == "scheduled":
                 plans[number] = decision
             else:
@@ -129,10 +125,16 @@ def settle(work: Work) -> Moved:
         return work.leave()
 
 
+def _a_comment(work: Work, item: Item) -> str:
+    typed = f' (`spar-web issue comment {work.repository.name} {item.issue.number} "..."`)'
+    return f"a comment on the issue{typed if work.repository.forge == 'local' else ''}"
+
+
 def _turn_down(work: Work, item: Item, decision: Decision, reasons: list[str]) -> None:
     if decision.outcome == "contested":
         item.end(
-            State.CONTESTED, f"{decision.reason}\nSettle it in a comment on the issue, and the next run judges it anew."
+            State.CONTESTED,
+            f"{decision.reason}\nSettle it in {_a_comment(work, item)}, and the next run judges it anew.",
         )
     elif item.kind == "triage":
         item.end(State.DECLINED, f"{decision.reason}\nNothing was posted; a run would do that.")
@@ -174,6 +176,10 @@ def decline(work: Work, reason: str, reasons: list[str], tracker: bool) -> Moved
         return work.end(State.SKIPPED, CHANGED)
     # A verdict on part of an issue is not enough to close it.
     closing = loop.close_skipped and not tracker and not item.issue.excerpt(loop.max_issue_chars).cut
+    closing = closing and not issue.open_pulls and (item.named or not issue.assignees)
+    # Saying it again on an issue that stays open would only feed a bot that answers every comment.
+    if not closing and item.issue.items.filter(state=State.DECLINED, writes__state="done").exists():
+        return work.end(State.DECLINED, f"{reason}\nIt was declined before, so nothing more was posted.")
     outcome = "The reasons are posted, and the issue is " + ("closed." if closing else "left open.")
     try:
         outbox.comment(

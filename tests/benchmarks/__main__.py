@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from tests.benchmarks import loop
+from tests.benchmarks import lane, loop
 
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (loop.concurrency, loop.service_time)}
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (loop.concurrency, loop.service_time, lane.merge_lane)}
 
 
 def main(names):

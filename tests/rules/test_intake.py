@@ -17,8 +17,8 @@ candidates = st.builds(
 )
 
 
-def ended(state, kind="run", same_text=True, pull_request=None, has_commits=False):
-    return Earlier(state, kind, same_text, pull_request, has_commits)
+def ended(state, kind="run", same_text=True, pull_request=None, has_begun=False):
+    return Earlier(state, kind, same_text, pull_request, has_begun)
 
 
 def action(again=False, **facts):
@@ -52,8 +52,8 @@ def test_a_skip_or_a_triage_only_verdict_does_not_stand_in_for_the_work():
 
 def test_asking_again_takes_up_an_open_pull_request_or_unpublished_commits():
     assert action(earlier=ended(State.ESCALATED, pull_request=5), open_pulls=(5,), again=True) == "reopen"
-    assert action(earlier=ended(State.FAILED, has_commits=True), again=True) == "reopen"
-    assert action(earlier=ended(State.CANCELLED, pull_request=5, has_commits=True), again=True) == "start"
+    assert action(earlier=ended(State.FAILED, has_begun=True), again=True) == "reopen"
+    assert action(earlier=ended(State.CANCELLED, pull_request=5, has_begun=True), again=True) == "start"
 
 
 @given(candidates, KINDS, st.booleans())

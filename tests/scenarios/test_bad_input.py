@@ -106,3 +106,12 @@ def test_removing_a_repository_asks_before_losing_anything(local, service):
     assert service.cli("repo", "list").stdout == ""
     assert [*service.home.glob("calls/*"), *service.home.glob("mirrors/*.git")] == []
     assert f"issue-{number}" in local.branches()
+
+
+def test_a_signing_key_that_does_not_work_is_found_before_triage(local, service, agents):
+    service.add(local, '[git]\nsign = true\nsigning_key = "/no/such/key"')
+    (service.user_home / ".gitconfig").write_text("[gpg]\nformat = ssh\n")
+    local.issue("Add a greeting")
+
+    assert "Commits cannot be signed" in service.refusal("run", service.NAME)
+    assert agents.calls == []

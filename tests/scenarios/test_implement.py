@@ -67,6 +67,11 @@ def test_a_failed_setup_pays_for_no_implementation(local, service, agents):
     assert "status 4" in item["reason"]
     assert "no-such-package" in item["reason"]
 
+    service.configure()
+
+    assert service.run("--again")[number]["state"] == "approved"
+    assert len(agents.seen("triage")) == 2
+
 
 def test_a_failed_check_gets_one_repair(local, service, agents):
     number = one_issue(local, service, CHECK)
@@ -230,3 +235,36 @@ def test_keep_worktrees_keeps_an_approved_items_checkout(local, service):
     service.run()
 
     assert len(list(service.home.glob(f"worktrees/*/tree/change-{number}.txt"))) == 1
+
+
+def test_a_branch_below_the_name_takes_the_name_too(host, service):
+    number = one_issue(host, service)
+    host.push(f"issue-{number}/first-try", {"theirs.txt": "x"})
+
+    service.run()
+
+    assert [pull.branch for pull in host.pulls()] == [f"issue-{number}-2"]
+
+
+def test_a_retry_takes_in_a_base_that_has_been_mended(local, service, agents):
+    local.push("main", {"state": "broken"})
+    number = one_issue(local, service, "[loop]\ncheck = ['sh', '-c', '! grep broken state']")
+    assert service.run(status=1)[number]["state"] == "failed"
+
+    local.push("main", {"state": "mended"})
+
+    assert service.run("--again")[number]["state"] == "approved"
+    assert [len(agents.seen(step)) for step in ("triage", "implement", "repair")] == [2, 1, 1]
+
+
+def test_an_unwanted_change_to_ci_can_be_sent_back(local, service, agents):
+    number = one_issue(local, service)
+    agents.on("implement", edits("rm -r .github"))
+    agents.on("implement", edits("mkdir -p .github/workflows; touch a.txt .github/workflows/ci.yml"), times=1)
+    service.run()
+
+    service.cli("answer", service.NAME, number, "No, leave CI alone.")
+
+    assert service.run()[number]["state"] == "approved"
+    assert "No, leave CI alone." in agents.seen("implement")[1].prompt
+    assert local.changed(f"issue-{number}") == ["a.txt"]

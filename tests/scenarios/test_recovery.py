@@ -53,6 +53,7 @@ def test_an_interrupted_command_stops_its_agents_and_sets_their_edits_aside(loca
     assert command.wait(30) == 130
     assert not agent.is_running()
     assert service.states() == {number: "queued"}
+    assert "No worker is on it" in service.cli("status").stdout
     assert service.run()[number]["state"] == "approved"
     assert local.changed(f"issue-{number}") == [f"change-{number}.txt"]
     assert "half-done.txt" in rescued_files(service)
@@ -93,6 +94,8 @@ def test_cancel_ends_the_agents_and_keeps_their_work(local, service, agents):
     assert {item["state"] for item in service.run().values()} == {"cancelled"}
     assert (len(agents.seen("implement")), local.pulls()) == (1, [])
     assert {item["state"] for item in service.run("--again").values()} == {"approved"}
+    assert "half-done.txt" in rescued_files(service)
+    assert len(agents.seen("triage")) == 2
 
 
 def test_cancel_during_triage_leaves_nothing_behind(local, service, agents):
@@ -179,3 +182,60 @@ def test_a_repository_at_its_daily_ceiling_waits_until_it_is_raised(local, servi
     service.configure("[budget]\nday_calls = 4")
 
     assert service.run()[number]["state"] == "approved"
+
+
+def test_a_pause_checks_out_no_more_and_what_resumes_is_read_afresh(local, service, agents):
+    service.add(local, "[budget]\nday_calls = 2")
+    numbers = [local.issue(title) for title in "ABCDEFG"]
+
+    for _ in range(2):
+        items = service.run("--slots", 1, "--limit", 6)
+
+    assert {number: item["waits_for"] for number, item in items.items()} == dict.fromkeys(numbers[:6], "day_budget")
+    assert len(list(service.home.glob("worktrees/*"))) < 6
+
+    service.cli("issue", "close", service.NAME, numbers[0])
+    service.cli("issue", "comment", service.NAME, numbers[1], "In Welsh, please.")
+    local.push("main", {"news.txt": "x"})
+    service.configure()
+    service.run(*numbers[:2])
+
+    (call,) = agents.seen("implement")
+    assert (call.numbers, "In Welsh" in call.prompt) == ([numbers[1]], True)
+    assert local.read(f"issue-{numbers[1]}", "news.txt") == "x"
+
+
+def test_a_usage_limit_pauses_the_agent_for_every_item(local, service, agents):
+    service.add(local, north='output = "claude"')
+    numbers = [local.issue(title) for title in "ABC"]
+
+    def events(*given):
+        return "\n".join(map(json.dumps, given))
+
+    judged = lambda call: Act(events({"type": "result", "structured_output": verdicts()(call).answer}))  # noqa: E731
+    agents.on("triage", judged, agent="north")
+    limit = events(
+        {"type": "assistant", "error": "rate_limit"}, {"type": "result", "is_error": True, "result": "Limit"}
+    )
+    agents.on("implement", Act(limit, status=1))
+
+    items = service.run("--slots", 1)
+
+    assert {number: item["waits_for"] for number, item in items.items()} == dict.fromkeys(numbers, "quota")
+    assert re.search(r"tried again at \d\d:\d\d UTC", items[numbers[-1]]["reason"])
+    assert len(agents.seen("implement")) == 1
+
+
+def test_cancelling_a_triage_leaves_another_runs_work_alone(local, service, agents):
+    service.add(local)
+    number = local.issue("Add a greeting")
+    agents.on("implement", edits("touch a.txt", agents.hold))
+    command = service.start("run", service.NAME)
+    running_agent(agents, "implement")
+    service.run(command="triage")
+
+    service.cli("cancel", 2)
+    agents.released.set()
+
+    assert command.wait(120) == 0
+    assert service.states() == {number: "approved"}

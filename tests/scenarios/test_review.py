@@ -220,6 +220,8 @@ def test_a_push_during_a_fix_is_never_overwritten(local, service, agents, path, 
     assert service.run(status=None)[number]["state"] == state
     assert local.read(f"issue-{number}", path) == "theirs"
     assert (local.read(f"issue-{number}", "a.txt") == "ours") == (state == "approved")
+    assert service.run("--again")[number]["state"] == "approved"
+    assert local.read(f"issue-{number}", path) == "theirs"
 
 
 def test_a_closed_or_retargeted_pull_request_is_not_approved(hosted, service, agents):
@@ -235,7 +237,7 @@ def test_a_closed_or_retargeted_pull_request_is_not_approved(hosted, service, ag
 
     items = service.run(status=1)
 
-    assert (items[closed]["state"], items[moved]["state"]) == ("cancelled", "failed")
+    assert (items[closed]["state"], items[moved]["state"]) == ("failed", "failed")
 
 
 def test_effort_follows_the_schedule(local, service, agents):
@@ -248,3 +250,13 @@ def test_effort_follows_the_schedule(local, service, agents):
 
     efforts = [call.argv[-1] for call in agents.calls]
     assert efforts == ["low", "low", "medium", "max", "medium", "high", "medium", "xhigh"]
+
+
+def test_a_reviewer_that_read_only_part_may_not_fix_it_itself(local, service, agents):
+    one_issue(local, service)
+    agents.on("review", reviews(point(), next_action="fix_myself", read_everything=False), round=1)
+    agents.on("respond", fix_it)
+
+    service.run()
+
+    assert turns(agents) == ["north implement", "south review", "north respond", "south review"]

@@ -3,6 +3,7 @@
 import threading
 
 from tests.support.agents import Act, edits, verdicts
+from tests.support.programs import until
 
 NO = {"worth_doing": False}
 
@@ -165,3 +166,39 @@ def test_a_broken_judge_fails_only_its_wave_and_again_judges_anew(local, service
     assert (items[broken]["state"], items[sound]["state"]) == ("failed", "approved")
     assert "south exited with status 3: out of cheese" in items[broken]["reason"]
     assert service.run(broken, "--again")[broken]["state"] == "approved"
+
+
+def test_a_local_issue_can_be_settled_and_a_second_decline_is_not_posted(local, service, agents):
+    service.add(local, "[loop]\nclose_skipped = false")
+    number = local.issue("Rewrite it all")
+    agents.on("triage", verdicts({number: NO}), times=4)
+    service.run()
+
+    service.cli("issue", "comment", service.NAME, number, "Are you sure?")
+
+    assert service.run()[number]["state"] == "declined"
+    assert len(local.comments(number)) == 2
+    assert "Are you sure?" in service.cli("issue", "show", service.NAME, number).stdout
+
+    service.cli("issue", "close", service.NAME, number)
+    assert service.cli("issue", "list", service.NAME).stdout == ""
+    service.cli("issue", "reopen", service.NAME, number)
+    service.cli("issue", "comment", service.NAME, number, "Only the parser.")
+
+    assert service.run()[number]["state"] == "approved"
+
+
+def test_a_dependency_is_not_met_while_its_decline_is_under_way(github, service, agents):
+    dependent, dependency = github.issue("Use the parser"), github.issue("Write the parser")
+    agents.on("triage", verdicts({dependent: {"depends_on": [dependency]}, dependency: NO}))
+    service.add(github)
+
+    def look_again_in_the_gap(request, serve):
+        answer, looks = serve(), github.server.count("graphql/Issues")
+        service.sql("UPDATE tasks_job SET due_at = '2000-01-01', nudged = 1 WHERE step = 'await_dependencies'")
+        until(lambda: github.server.count("graphql/Issues") > looks and service.states()[dependent] != "working")
+        return answer
+
+    github.server.inject(look_again_in_the_gap, "issues/update")
+
+    assert service.run()[dependent]["waits_for"] == "dependency"

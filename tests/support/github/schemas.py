@@ -111,7 +111,11 @@ class Rest:
         if isinstance(value, list):
             return list(done.values())
         for part in self._parts(schema, choices=1):
-            done |= {key: self._blank(part["properties"][key]) for key in part.get("required", ()) if key not in done}
+            done |= {
+                key: self._blank(part["properties"].get(key, {"nullable": True}))
+                for key in part.get("required", ())
+                if key not in done
+            }
         return done
 
     def _blank(self, schema):
