@@ -101,6 +101,10 @@ class Rest:
         if not isinstance(value, dict):
             return {}
         described = [part["properties"] for part in parts if part.get("properties")]
+        # The description requires a few keys that it does not describe.
+        described += [
+            {key: {} for key in part["required"]} for part in parts if part.get("properties") and "required" in part
+        ]
         is_open = not described or any(part.get("additionalProperties") for part in parts)
         return {key: next((d[key] for d in described if key in d), {} if is_open else None) for key in value}
 
@@ -122,7 +126,7 @@ class Rest:
         for part in self._parts(schema, choices=1):
             if "enum" in part:
                 return part["enum"][0]
-            if part.get("nullable"):
+            if part.get("nullable") and "allOf" not in part:
                 return None
             if part.get("type") in BLANKS:
                 return BLANK_FORMATS.get(part.get("format"), BLANKS[part["type"]])
