@@ -11,9 +11,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from forge.errors import ForgeError, NotFound, Outage, OutageKind
+from forge.errors import ForgeError, MergeRefused, NotFound, Outage, OutageKind
 from forge.git.command import GitError, Output, git
+from forge.git.landing import Landing
 from forge.git.remote import Remote
+from forge.snapshots import Account
 
 _LOGIN_TROUBLE = re.compile(r"Authentication failed|could not read Username|returned error: 40[13]")
 _PASSING_TROUBLE = re.compile(
@@ -200,6 +202,15 @@ class Mirror:
             raise GitError(output.complaint)
         tree, *conflicts = output.paths
         return tree, conflicts or (["(a folder that both sides moved)"] if output.status else [])
+
+    def rebases_whole(self, head: str, onto: str) -> bool:
+        """Whether a rebase gives the same files as a merge. It drops whatever was done inside a merge commit."""
+        try:
+            return bool(
+                Landing(str(self.path), Account("", "trial", "trial@localhost")).build(onto, head, "rebase", "")
+            )
+        except MergeRefused:
+            return False
 
     def changed_paths(self, old: str, new: str) -> list[str]:
         """A rename counts as both of its paths."""

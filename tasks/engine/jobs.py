@@ -45,7 +45,7 @@ STEPS = {
     "finish": Step(Lane.CONTROL, "Finishing"),
 }
 STEPS_BEFORE_PAYING = ("await_dependencies", "setup", "implement", "check", "repair", "review", "respond", "mend")
-STEPS_SETTLING_A_MERGE = ("merge", "await_queue", "clean_up")
+STEPS_SETTLING_A_MERGE = ("merge", "await_queue", "clean_up", "fail")
 
 
 def queued_reason(step: str) -> str:

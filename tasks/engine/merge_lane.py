@@ -3,8 +3,8 @@
 from django.db.models import Q, QuerySet
 
 from tasks.engine import jobs
-from tasks.engine.presence import is_alive
-from tasks.models import Item, Job, Landing, Worker
+from tasks.engine.presence import served
+from tasks.models import Item, Job, Landing
 from tasks.rules.states import Wait
 
 # An item keeps its place only through these. Anything that needs an agent or a person takes it out.
@@ -38,13 +38,9 @@ def nudge(item: Item, *, first_only: bool = False) -> None:
 
 def pass_the_unattended(item: Item) -> None:
     """A place that no worker serves, because its command was interrupted, must not hold up the rest."""
-    served = {worker.run_id for worker in Worker.objects.all() if is_alive(worker)}
-    if None not in served:
-        idle = (
-            _lane_of(item).exclude(item__runs__in=served).exclude(item__in=jobs.merging()).filter(item__job__token="")
-        )
-        for landing in idle.select_related("item__issue"):
-            leave(landing.item)
+    idle = Item.objects.filter(landing__in=_lane_of(item), job__token="").exclude(pk__in=jobs.merging())
+    for other in idle.exclude(pk__in=served(idle)).select_related("issue"):
+        leave(other)
 
 
 def release_followers(item: Item) -> None:

@@ -61,10 +61,10 @@ def look(repository: Repository, watched: QuerySet[Item]) -> None:
     pulls = forge.observe([item.bound.number for item in items if item.bound])
     for item in items:
         issue, standing = issues.get(item.issue.number), pulls.get(item.bound.number) if item.bound else None
-        if item.live:
-            _stop_if_unwanted(repository, item, issue, standing)
-        else:
-            _keep_mergeable(repository, item, issue, standing)
+        try:
+            (_stop_if_unwanted if item.live else _keep_mergeable)(repository, item, issue, standing)
+        except ForgeError as error:
+            log.warning("The merge check passed over #%s of %s: %s", item.issue.number, repository.name, error)
 
 
 def _stop_if_unwanted(repository: Repository, item: Item, issue: IssueSummary | None, pull: Standing | None) -> None:
@@ -74,7 +74,7 @@ def _stop_if_unwanted(repository: Repository, item: Item, issue: IssueSummary | 
         repository.lock()
         if Job.objects.filter(pk=item.job.pk, turn=item.job.turn).delete()[0]:
             item.refresh_from_db()
-            transitions.end(item, *transitions.stopped(item, why, pull))
+            transitions.stop(item, why, pull)
 
 
 def _keep_mergeable(repository: Repository, item: Item, issue: IssueSummary | None, standing: Standing | None) -> None:
@@ -89,7 +89,7 @@ def _keep_mergeable(repository: Repository, item: Item, issue: IssueSummary | No
         bound,
         item.approved,
         may_be_draft=config.loop.drafts == "always",
-        issue_open=bool(issue and issue.open),
+        issue=issue,
         conflicts=conflicts,
         repairs_left=item.repairs < config.delivery.max_repairs,
     )

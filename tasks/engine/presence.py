@@ -4,12 +4,13 @@ import socket
 from datetime import timedelta
 
 from django.db import InterfaceError, OperationalError, connection
+from django.db.models import QuerySet
 from django.utils import timezone
 from filelock import FileLock, Timeout
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from tasks import home
-from tasks.models import Worker
+from tasks.models import Item, Worker
 
 LEASE = timedelta(seconds=60)
 
@@ -43,3 +44,9 @@ def is_alive(worker: Worker) -> bool:
 def service_workers() -> list[Worker]:
     """The live workers that take any run's jobs."""
     return [worker for worker in Worker.objects.filter(run=None) if is_alive(worker)]
+
+
+def served(items: QuerySet[Item]) -> QuerySet[Item]:
+    """Those whose steps some live worker would take."""
+    runs = {worker.run_id for worker in Worker.objects.all() if is_alive(worker)}
+    return items if None in runs else items.filter(pk__in=Item.objects.filter(runs__in=runs).values("pk"))

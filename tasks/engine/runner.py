@@ -53,7 +53,9 @@ def _handle(work: Work, error: Exception) -> None:
             work.show(State.QUEUED, "Interrupted. It goes on when a worker next runs.")
             jobs.release(Job.objects.filter(pk=work.job.pk), due_at=timezone.now())
     elif isinstance(error, Unwanted):
-        work.end(*transitions.stopped(work.item, str(error), error.pull))
+        with work.commit():
+            work.leave()
+            transitions.stop(work.item, str(error), error.pull)
     elif isinstance(error, Pause):
         if error.wait == Wait.ITEM_BUDGET:
             work.wait_for_person(error.wait, str(error), work.job.step, **work.job.args)

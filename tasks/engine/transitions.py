@@ -4,6 +4,7 @@ from forge.snapshots import PullRequest
 from tasks import home
 from tasks.engine import jobs, merge_lane
 from tasks.models import Binding, Item
+from tasks.rules.delivery import A_PERSON, misdirected
 from tasks.rules.states import State
 
 
@@ -33,13 +34,17 @@ def cancelled(item: Item) -> tuple[State, str]:
     return State.CANCELLED, f"Stopped by a person. {how_to_resume(item)}"
 
 
-def stopped(item: Item, why: str, pull: PullRequest | None) -> tuple[State, str]:
-    """How an item ends when a person has closed or merged what it was working on."""
+def stop(item: Item, why: str, pull: PullRequest | None) -> None:
+    """A person has closed or merged what the item was working on. Its job is gone already."""
     if not pull or pull.state != "merged":
-        return State.CANCELLED, f"{why} No more is spent on it. {how_to_resume(item)}"
+        return end(item, State.CANCELLED, f"{why} No more is spent on it. {how_to_resume(item)}")
+    elsewhere = misdirected(pull, item.binding.bound)
+    if pull.head == item.approved and not elsewhere:
+        return jobs.enqueue(item, "clean_up", by=A_PERSON, head=pull.head)
     blockers = "; ".join(f"F{finding.number} {finding.title}" for finding in item.findings.filter(status="open"))
-    told = [f"{why} It had not passed review.", blockers and f"Still blocking: {blockers}."]
+    told = [why, elsewhere or "It had not passed review.", blockers and f"Still blocking: {blockers}."]
     if item.head != pull.head:
         mirror = home.mirror(item.issue.repository_id)
         told.append(f"The merge may lack the latest fixes: `git fetch {mirror} refs/spar/items/{item.pk}`.")
-    return State.MERGED, " ".join(filter(None, told))
+    item.landed = not elsewhere
+    return end(item, State.MERGED, " ".join(filter(None, told)))

@@ -171,6 +171,7 @@ class Work:
             self.show(State.WAITING, reason, wait)
             if wait == Wait.RED_BASE:  # a pull request behind it may be the mend
                 merge_lane.leave(self.item)
+                merge_lane.release_followers(self.item)
             if self._held().filter(nudged=True).exists() and wait != Wait.RATE_LIMIT:
                 due_at = timezone.now()
                 wake(Lane(self.job.lane))

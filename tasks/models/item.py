@@ -50,6 +50,8 @@ class Item(models.Model):
     approved_round = models.PositiveIntegerField(default=0)
     unmet = models.JSONField(default=list)  # acceptance criteria
     repairs = models.PositiveIntegerField(default=0)
+    updates = models.PositiveIntegerField(default=0)  # the service's own merges of the base
+    landed = models.BooleanField(default=False)  # merged, and into the base that it was meant for
     allowances = models.PositiveIntegerField(default=1)
 
     created_at = models.DateTimeField(auto_now_add=True)

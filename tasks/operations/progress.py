@@ -6,7 +6,7 @@ from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from tasks.engine.jobs import jobs_of
-from tasks.engine.presence import is_alive
+from tasks.engine.presence import is_alive, served
 from tasks.models import AgentCall, Item, Job, Run, Worker
 from tasks.rules.states import LIVE, Wait
 from tasks.rules.waiting import SHORT_WAIT
@@ -45,17 +45,14 @@ def is_moving(run: Run) -> bool:
         return True
     if not own.filter(item__waits_for__in=_BEHIND_OTHERS).exists():
         return False
-    served = [worker.run for worker in Worker.objects.all() if is_alive(worker)]
-    return any(_moving(jobs_of(other).filter(run__repository=run.repository_id)).exists() for other in served)
+    serving = [worker.run for worker in Worker.objects.all() if is_alive(worker)]
+    return any(_moving(jobs_of(other).filter(run__repository=run.repository_id)).exists() for other in serving)
 
 
 def lacks_worker(items: QuerySet[Item]) -> bool:
     """Whether some of these have a step to take, and no worker that would take it."""
-    serving = {worker.run_id for worker in Worker.objects.all() if is_alive(worker)}
-    if None in serving:
-        return False
-    for_a_person = Q(job__isnull=False, job__due_at=None)
-    return items.filter(state__in=LIVE).exclude(for_a_person).exclude(runs__in=serving).exists()
+    waiting = items.filter(state__in=LIVE).exclude(job__isnull=False, job__due_at=None)
+    return waiting.exclude(pk__in=served(waiting)).exists()
 
 
 def run_json(run: Run) -> dict[str, Any]:

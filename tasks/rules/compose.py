@@ -42,10 +42,10 @@ def pull_body(gate: Gate, report: Report, number: int, *, closes: bool) -> str:
     return gate.body(blocks, issue_link(number, closes=closes))
 
 
-def with_closing_link(body: str, number: int) -> str:
+def with_link(body: str, number: int, *, closes: bool) -> str:
     """Changes the service's own link line and nothing that a person may have added."""
-    link = re.escape(issue_link(number, closes=False))
-    return re.sub(rf"(?m)^{link}(?=\r?$)", issue_link(number, closes=True), body, count=1)
+    other = re.escape(issue_link(number, closes=not closes))
+    return re.sub(rf"(?m)^{other}(?=\r?$)", issue_link(number, closes=closes), body, count=1)
 
 
 def with_built_with(gate: Gate, body: str, agents: Sequence[str]) -> str:

@@ -8,6 +8,7 @@ from forge.snapshots import IssueSummary, PullRequest, Standing
 from tasks.rules.checks import own_failures
 
 HOLD_LABEL = "spar:hold"
+A_PERSON = "A person"
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ def misdirected(standing: PullRequest, bound: Bound) -> str:
     if standing.number != bound.number or standing.from_fork or standing.branch != bound.branch:
         return f"{name} no longer comes from this repository's branch {bound.branch}."
     if standing.base != bound.base:
-        return f"{name} has been retargeted from {bound.base} to {standing.base}. Point it back, or close it."
+        then = " Point it back, or close it." if standing.state == "open" else f" It is {standing.state}."
+        return f"{name} has been retargeted from {bound.base} to {standing.base}.{then}"
     return ""
 
 
@@ -67,7 +69,7 @@ def attention(
     approved: str,
     *,
     may_be_draft: bool,
-    issue_open: bool,
+    issue: IssueSummary | None,
     conflicts: bool,
     repairs_left: bool,
 ) -> Attention:
@@ -78,7 +80,7 @@ def attention(
         told = f"A person merged pull request #{bound.number} into {standing.base}."
         return Attention("merged", told) if misdirected(standing, bound) else Attention("reopen", told)
     # Whoever retargets it, drafts it, holds it or closes its issue has taken it over.
-    if invalid(standing, bound, may_be_draft=may_be_draft) or _has_hold_label(standing.labels) or not issue_open:
+    if invalid(standing, bound, may_be_draft=may_be_draft) or held(standing, issue):
         return Attention("none")
     if standing.head != approved:
         return Attention("reopen", "Somebody has pushed to it.")

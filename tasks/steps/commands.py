@@ -47,11 +47,20 @@ def setup(work: Work, then: str, args: dict[str, object]) -> Moved:
     return work.go(then, **args)
 
 
-def check(work: Work, repaired: bool = False) -> Moved:
+def spend_repair(work: Work, trouble: str) -> None:
+    limit = work.repository.config.delivery.max_repairs
+    if work.item.repairs >= limit:
+        raise Failure(f"{trouble} Its repairs are used up (delivery.max_repairs = {limit}).")
+    work.item.repairs += 1
+
+
+def check(work: Work, repaired: bool = False, mending: bool = False) -> Moved:
     item, command = work.item, work.repository.config.loop.check
     failure = _run(work, "check", command)
     if failure and repaired:
         raise Failure(f"The check still fails after a repair, so that commit was not pushed. {_shortened(failure)}")
+    if failure and mending:
+        spend_repair(work, f"The check fails after a repair. {_shortened(failure)}\n")
     with work.commit():
         if failure:
             item.note(f"The check failed. {_shortened(failure)}")

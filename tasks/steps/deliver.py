@@ -12,10 +12,12 @@ from tasks.rules.checks import Reading, read_checks
 from tasks.rules.errors import Failure
 from tasks.rules.paths import needing_person
 from tasks.rules.states import State, Wait
+from tasks.steps.edits import fetch_base
 from tasks.steps.ending import finish
 from tasks.steps.mend import start_repair, update_branch
 from tasks.steps.pull import BoundPull, only_warning
 
+MAX_UPDATES = 5
 MAX_LOGS = 5
 LOG_CHARS = 20_000
 
@@ -70,11 +72,11 @@ def unless_fit(work: Work, pull: BoundPull, standing: Standing) -> Moved | None:
     """Every gate that one snapshot can fail. Moves the item on unless it is ready, mergeable and not red."""
     item, config, now = work.item, work.repository.config, timezone.now().timestamp()
     if standing.state == "merged" and not delivery.misdirected(standing, pull.bound):
-        return work.go("clean_up", by="A person", head=standing.head)
+        return work.go("clean_up", by=delivery.A_PERSON, head=standing.head)
     pull.require_ready(standing)
     if standing.head != item.approved:
         return _wait_until_known(work, pull) if is_at_approved(work) else work.go("take_in")
-    if not standing.mergeable and work.mirror.merged_tree(work.mirror.fetch(item.base), item.approved) is None:
+    if not standing.mergeable and work.mirror.merged_tree(fetch_base(work), item.approved) is None:
         return start_repair(work, f"It conflicts with {item.base}.") if is_at_approved(work) else work.go("take_in")
     pushed_at = item.pushed_at.timestamp() if item.pushed_at else now
     reading = read_checks(standing, pull.watch, pushed_at, now, config.delivery, unattended=config.loop.auto_merge)
@@ -104,14 +106,14 @@ def _act_on_checks(work: Work, pull: BoundPull, standing: Standing, reading: Rea
         pull.remember(unknown_since=0, **({} if reading.until else {"pending_at": now}))
         latest = datetime.fromtimestamp(reading.until, UTC) if reading.until else None
         return work.wait(Wait.CHECKS, reading.reason, latest=latest)
-    base_tip = work.mirror.fetch(work.item.base)
+    base_tip = fetch_base(work)
     if reading.action == "base_red":
         pull.remember(red_base=base_tip, since=now, unknown_since=0)
         return work.wait(Wait.RED_BASE, reading.reason)
     if not is_at_approved(work):
         return work.go("take_in")
     if pull.watch.red_base and not work.mirror.is_ancestor(base_tip, work.item.approved):
-        return update_branch(work, base_tip)  # the failure may be one that the base has since mended
+        return catch_up(work, standing, base_tip)  # the failure may be one that the base has since mended
     if reading.action == "rerun":
         pull.remember(reran_at=now, reran=[check.id for check in reading.failed])
         with only_warning(work, "the failed checks were not run again"):
@@ -119,6 +121,12 @@ def _act_on_checks(work: Work, pull: BoundPull, standing: Standing, reading: Rea
                 return work.wait(Wait.CHECKS, f"{reading.reason} Running that once more before any repair.")
         pull.remember(reran=[])
     return start_repair(work, reading.reason, _logs(work, reading))
+
+
+def catch_up(work: Work, standing: Standing, base_tip: str) -> Moved:
+    if work.item.updates >= MAX_UPDATES:
+        return leave_to_person(work, standing, f"{work.item.base} moved during its checks {MAX_UPDATES} times over.")
+    return update_branch(work, base_tip)
 
 
 def _logs(work: Work, reading: Reading) -> str:

@@ -60,13 +60,22 @@ def move_head(work: Work, commit: str) -> None:
     work.item.head = commit
 
 
+def fetch_base(work: Work) -> str:
+    """The base's tip. If commits have been taken out of the base, merging this branch would bring them back unread."""
+    item = work.item
+    tip = work.mirror.fetch(item.base)
+    if tip != item.base_commit and not work.mirror.is_ancestor(item.base_commit, tip):
+        raise Failure(f"{item.base} has been rewritten, and the work holds commits that it no longer has. Rebase it.")
+    return tip
+
+
 def merge_base_in(work: Work, base_tip: str) -> bool:
     """The service's own merge, in memory like `commit_edits`. False for a conflict."""
-    item = work.item
+    item, was_read = work.item, work.item.read == work.item.head
     if tree := work.mirror.merged_tree(item.head, base_tip):
         message = work.gate.commit_message(f"Merge {item.base}", "", work.trailers())
         move_head(work, work.mirror.commit(tree, [item.head, base_tip], message, access.author_of(work.repository)))
-        item.base_commit = base_tip
+        item.base_commit, item.read = base_tip, item.head if was_read else item.read
     return bool(tree)
 
 

@@ -1,9 +1,11 @@
 """The last steps: saying what needs saying, tidying up after a merge, and letting go of the worktree."""
 
 from forge.errors import ForgeError
+from forge.references import claimed_issues
 from tasks.engine import outbox
 from tasks.engine.work import Moved, Work
 from tasks.rules import compose
+from tasks.rules.delivery import A_PERSON
 from tasks.rules.states import State
 from tasks.steps.findings import ledger_of
 from tasks.steps.pull import BoundPull, only_warning
@@ -26,23 +28,33 @@ def comment(work: Work, body: str, then: str, args: dict[str, object]) -> Moved:
 
 def clean_up(work: Work, by: str, head: str) -> Moved:
     """The merge has happened, so nothing here can make it a failure."""
-    item, binding, number = work.item, work.item.binding, work.item.issue.number
+    item, binding = work.item, work.item.binding
     reason = f"{by} merged pull request #{binding.number} into {binding.base} at {head[:10]}."
+    item.landed = True
     if head != item.approved:
         return finish(
             work, State.MERGED, f"{reason} That commit was not approved here, so its branch is left as it is."
         )
     if item.unmet:
         reason += " The issue stays open, as not all of its criteria were shown to be met."
-    else:
+    # Into the default branch, a person's merge has closed the issue itself, and they may have reopened it since.
+    elif by != A_PERSON or binding.base != work.repository.default_branch:
         with only_warning(work, "the issue was not closed"):
-            issue = work.forge.issues([number]).get(number)
-            outbox.ensure(work, "close", not issue or not issue.open, lambda: work.forge.close_as_completed(number))
+            _close_issue(work)
     with only_warning(work, f"the branch {item.branch.name} was not deleted"):
         work.confirm_lease()
         if not work.mirror.delete_branch(item.branch.name, head):
             item.note(f"The branch {item.branch.name} has moved since the merge, so it is kept.")
     return finish(work, State.MERGED, reason)
+
+
+def _close_issue(work: Work) -> None:
+    number = work.item.issue.number
+    issue = work.forge.issues([number]).get(number)
+    is_open = bool(issue and issue.open)
+    body = work.forge.pull(work.item.binding.number).body if is_open else ""
+    if number not in claimed_issues(body) - claimed_issues(body, closing_only=True):  # `Refs` asks to keep it open
+        outbox.ensure(work, "close", not is_open, lambda: work.forge.close_as_completed(number))
 
 
 def fail(work: Work, reason: str) -> Moved:

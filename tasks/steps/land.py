@@ -1,18 +1,25 @@
 """The merge lane. Only its first item merges, and only a result that has passed on the base as it is then."""
 
+from collections.abc import Callable
+
+from django.utils import timezone
+
 from forge.errors import ForgeError, MergeRefused
+from forge.snapshots import Standing
 from tasks.engine import merge_lane
 from tasks.engine.work import Moved, Work
 from tasks.models import Item
 from tasks.rules import delivery
 from tasks.rules.states import Wait
-from tasks.steps.deliver import is_at_approved, leave_to_person, read_issue, unless_fit, why_attended
-from tasks.steps.mend import start_repair, update_branch
+from tasks.steps.deliver import catch_up, is_at_approved, leave_to_person, read_issue, unless_fit, why_attended
+from tasks.steps.edits import fetch_base
+from tasks.steps.mend import start_repair
 from tasks.steps.pull import BoundPull, Outcome
 from tasks.steps.trials import combined, failure_of
 
 MAX_SPECULATION = 32
 MAX_REFUSALS = 10
+NO_REBASE = "A rebase would not give the files that were reviewed and checked. Squash or merge it."
 
 
 def land(work: Work) -> Moved:
@@ -20,15 +27,18 @@ def land(work: Work) -> Moved:
     with work.commit():
         merge_lane.pass_the_unattended(item)
         ahead = merge_lane.ahead_of(item)
-    if ahead is None:
-        return work.go("deliver")
     has_check = bool(work.repository.config.loop.check)
     if ahead and (not has_check or len(ahead) > MAX_SPECULATION):
         return _wait_for_turn(work)
     base_tip = work.mirror.fetch(item.base)
+    if ahead is None:
+        result = combined(work.mirror, base_tip, item.approved)
+        is_still_red = result and failure_of(work, result) and failure_of(work, base_tip)
+        return _wait_for_base(work) if is_still_red else work.go("deliver")
     if not has_check:  # the forge's checks speak for the result only if the branch holds the whole base
-        up_to_date = work.mirror.is_ancestor(base_tip, item.approved)
-        return work.go("merge", onto=base_tip) if up_to_date else update_branch(work, base_tip)
+        if work.mirror.is_ancestor(base_tip, item.approved):
+            return work.go("merge", onto=base_tip)
+        return _if_still_fit(work, lambda standing: catch_up(work, standing, fetch_base(work)))
     result = combined(work.mirror, _after(work, base_tip, ahead), item.approved)
     failure = failure_of(work, result) if result else None
     if result and failure is None:
@@ -36,8 +46,23 @@ def land(work: Work) -> Moved:
     if ahead:  # a conflict or a failure may be with one that will not land after all
         return _wait_for_turn(work)
     if not result:
-        return start_repair(work, f"It conflicts with {item.base}.")
+        return _if_still_fit(work, lambda _: start_repair(work, f"It conflicts with {item.base}."))
     return _eject(work, base_tip, failure) if failure else work.go("merge", onto=base_tip)
+
+
+def _if_still_fit(work: Work, act: Callable[[Standing], Moved]) -> Moved:
+    """It may have waited long, so nothing is pushed or paid for without a fresh look."""
+    issue, pull = read_issue(work), BoundPull(work)
+    standing = pull.observe()
+    if moved := unless_fit(work, pull, standing):
+        return moved
+    if why := why_attended(work, standing, issue):
+        return leave_to_person(work, standing, why)
+    return act(standing)
+
+
+def _wait_for_base(work: Work) -> Moved:
+    return work.wait(Wait.RED_BASE, f"The check fails on {work.item.base} by itself. It goes on once that is mended.")
 
 
 def _wait_for_turn(work: Work) -> Moved:
@@ -58,41 +83,45 @@ def _eject(work: Work, base_tip: str, failure: str) -> Moved:
     if base_failure is None:
         return work.go("trial", commit=base_tip, base=base_tip)
     if base_failure:
-        return work.wait(Wait.RED_BASE, f"The check fails on {base} by itself. It goes on once that is mended.")
-    return start_repair(work, f"The check fails once it is combined with {base}.", failure)
+        return _wait_for_base(work)
+    return _if_still_fit(
+        work, lambda _: start_repair(work, f"The check fails once it is combined with {base}.", failure)
+    )
 
 
 def merge(work: Work, onto: str) -> Moved:
     """`onto` is the base's tip that it passed on; nothing where the forge's queue sees to that."""
-    item, pull, loop = work.item, BoundPull(work), work.repository.config.loop
+    item, pull, config = work.item, BoundPull(work), work.repository.config
     if (outcome := pull.settle()) != "open":
         return _after_request(work, outcome)
     if work.was_cancelled():
         return work.end_cancelled()
     issue = read_issue(work)
-    if not loop.auto_merge or (onto and merge_lane.ahead_of(item) != []):
+    if not config.loop.auto_merge or (onto and merge_lane.ahead_of(item) != []) or not is_at_approved(work):
         return work.go("deliver")
-    if not is_at_approved(work):
-        return work.go("take_in")
-    if onto and (work.mirror.fetch(item.base) != onto or not _has_passed(work, onto)):
+    base_tip = fetch_base(work)
+    if onto and (base_tip != onto or not _has_passed(work, onto)):
         return work.go("land")
-    standing = pull.observe()
+    is_whole = config.delivery.merge_method != "rebase" or work.mirror.rebases_whole(item.approved, base_tip)
+    standing = pull.observe()  # the last look, with no request between it and the merge
     if moved := unless_fit(work, pull, standing):
         return moved
-    if why := why_attended(work, standing, issue):
+    if why := why_attended(work, standing, issue) or ("" if is_whole else NO_REBASE):
         return leave_to_person(work, standing, why)
-    if not onto and not (standing.needs_queue and standing.required and not loop.check):
+    if not onto and not (standing.needs_queue and standing.required and not config.loop.check):
         return work.go("deliver")
     if onto and standing.behind and not work.mirror.is_ancestor(onto, item.approved):
-        return update_branch(work, onto)
+        return catch_up(work, standing, onto)
+    return _request(work, pull, standing)
+
+
+def _request(work: Work, pull: BoundPull, standing: Standing) -> Moved:
     try:
-        return _after_request(work, pull.merge_at(item.approved, standing))
+        return _after_request(work, pull.merge_at(work.item.approved, standing))
     except MergeRefused as refusal:
-        if refusal.kind == "policy":
-            return leave_to_person(work, standing, f"The merge was refused: {refusal}")
         pull.remember(refusals=pull.watch.refusals + 1)
-        if pull.watch.refusals >= MAX_REFUSALS:
-            return leave_to_person(work, standing, f"The merge was refused {MAX_REFUSALS} times: {refusal}")
+        if refusal.kind == "policy" or pull.watch.refusals >= MAX_REFUSALS:
+            return leave_to_person(work, standing, f"The merge was refused: {refusal}")
         return work.wait(Wait.MERGEABILITY, f"The forge would not merge it just now: {refusal}")
 
 
@@ -106,21 +135,26 @@ def _has_passed(work: Work, onto: str) -> bool:
 
 def _after_request(work: Work, outcome: Outcome) -> Moved:
     if outcome == "queued":
-        return work.go("await_queue")
+        return work.go("await_queue", since=timezone.now().timestamp())
     with work.commit():
         merge_lane.leave(work.item, landed=True)
         return work.go("clean_up", by="The service", head=work.item.approved)
 
 
-def await_queue(work: Work) -> Moved:
+def await_queue(work: Work, since: float) -> Moved:
     """Being in the forge's queue is not being merged, and whatever would have stopped the merge takes it out."""
-    item, pull = work.item, BoundPull(work)
+    item, pull, config = work.item, BoundPull(work), work.repository.config
     issue, standing = read_issue(work), pull.observe()
     if pull.outcome(standing, item.approved) == "merged":
         return _after_request(work, "merged")
     pull.require_ready(standing)
     why, cancelled = delivery.held(standing, issue), work.was_cancelled()
-    if standing.queued and standing.head == item.approved and not why and not cancelled:
+    if timezone.now().timestamp() > since + config.delivery.checks_timeout:
+        why = why or "The forge's merge queue did not get to it within delivery.checks_timeout."
+    is_red = any(check.state == "failed" for check in standing.checks)
+    has_changed = is_red or standing.head != item.approved or not config.loop.auto_merge
+    # The first look may come before the forge shows it as queued.
+    if (standing.queued or not work.job.waits) and not (why or cancelled or has_changed):
         return work.wait(Wait.CHECKS, "Waiting in the forge's merge queue.")
     try:
         pull.leave_queue(standing)
@@ -128,6 +162,6 @@ def await_queue(work: Work) -> Moved:
         return work.wait(Wait.CHECKS, f"It could not be taken out of the merge queue: {error}")
     if cancelled:
         return work.end_cancelled()
-    if standing.head != item.approved:
-        return work.go("take_in")
+    if has_changed and not why:
+        return work.go("deliver")
     return leave_to_person(work, standing, why or "The forge's merge queue dropped it; the pull request says why.")

@@ -7,8 +7,8 @@ from tasks.engine.work import Moved, Work
 from tasks.rules.answers import Report
 from tasks.rules.errors import Failure
 from tasks.steps.asking import Question, ask, issue_values
-from tasks.steps.commands import after_setup
-from tasks.steps.edits import commit_edits, merge_base_in
+from tasks.steps.commands import after_setup, spend_repair
+from tasks.steps.edits import commit_edits, fetch_base, merge_base_in
 from tasks.steps.implement import ASKS, ask_person
 
 _CONFLICT_MARKER = re.compile(rb"^(<{7,}|>{7,}) [0-9a-f]{40}", re.M)
@@ -19,31 +19,33 @@ def update_branch(work: Work, base_tip: str) -> Moved:
     item = work.item
     if not merge_base_in(work, base_tip):
         return start_repair(work, f"It conflicts with {item.base}.")
-    item.approved = item.reviewed = item.read = item.head
+    item.approved = item.reviewed = item.head
+    item.updates += 1
     with work.commit():
         item.note(f"Merged {item.base} into the branch, as {item.head[:10]}, for fresh checks.")
         return work.go("publish")
 
 
 def start_repair(work: Work, trouble: str, evidence: str = "") -> Moved:
-    item, limit = work.item, work.repository.config.delivery.max_repairs
-    if item.repairs >= limit:
-        raise Failure(f"{trouble} Its repairs are used up (delivery.max_repairs = {limit}).")
-    item.repairs += 1
-    args = {"onto": work.mirror.fetch(item.base), "trouble": trouble, "evidence": evidence}
+    """A clean merge of the base is a commit of its own, so that a rebase keeps the repair."""
+    item, base_tip = work.item, fetch_base(work)
+    spend_repair(work, trouble)
+    merged = not work.mirror.is_ancestor(base_tip, item.head)
+    is_prepared = not (merged and merge_base_in(work, base_tip)) and work.worktree.exists
+    args = {"onto": base_tip, "trouble": trouble, "evidence": evidence, "merged": merged}
     with work.commit():
-        item.note(f"{trouble} Starting repair {item.repairs} of {limit}.")
-        return work.go("mend", **args) if work.worktree.exists else after_setup(work, "mend", **args)
+        item.note(f"{trouble} Starting repair {item.repairs} of {work.repository.config.delivery.max_repairs}.")
+        return work.go("mend", **args) if is_prepared else after_setup(work, "mend", **args)
 
 
-def mend(work: Work, onto: str, trouble: str, evidence: str) -> Moved:
+def mend(work: Work, onto: str, trouble: str, evidence: str, merged: bool) -> Moved:
     """The agent works on the branch with the base merged in, since that is what has to pass."""
     item, mirror = work.item, work.mirror
     merging, conflicts = not mirror.is_ancestor(onto, item.head), list[str]()
     if merging:
         tree, conflicts = mirror.merge_with_conflicts(item.head, onto)
         work.start_from(mirror.commit(tree, [item.head, onto], "Unresolved merge\n", access.RESCUER), onto)
-    values = {"trouble": trouble, "evidence": evidence, "conflicts": "\n".join(conflicts), "merged": merging}
+    values = {"trouble": trouble, "evidence": evidence, "conflicts": "\n".join(conflicts), "merged": merged}
     question = Question(
         "repair", "implement", Report, issue_values(work) | values, [item.issue.number], item.round, True, "mend"
     )
@@ -62,4 +64,4 @@ def mend(work: Work, onto: str, trouble: str, evidence: str) -> Moved:
     item.round_limit = max(item.round_limit, item.round + 1)
     with work.commit():
         item.note(f"{answered.agent} repaired it as {item.head[:10]}.")
-        return after_setup(work, "check") if merging else work.go("check")
+        return after_setup(work, "check", mending=True) if merging else work.go("check", mending=True)

@@ -3,26 +3,28 @@
 from django.utils import timezone
 
 from forge import snapshots
+from tasks.engine.presence import served
 from tasks.engine.work import Moved, Work
 from tasks.models import Item, Lane
 from tasks.reading import take_text, vetted
 from tasks.rules import trust
 from tasks.rules.intake import Candidate, ineligible
 from tasks.rules.paths import overlap
-from tasks.rules.states import AGENTS_PAUSED, LIVE, State, Wait
+from tasks.rules.states import AGENTS_PAUSED, LIVE, PARKED, State, Wait
 from tasks.steps.commands import after_setup
 from tasks.steps.edits import merge_base_in, restore
 from tasks.steps.triage import CHANGED
 
 
 def await_dependencies(work: Work) -> Moved:
-    """A dependency is met once it is merged, or its issue is closed by anything but triage."""
+    """A dependency is met once it is merged into its base, or its issue is closed by anything but triage."""
     number, needs = work.item.issue.number, work.item.depends_on
     issues = work.forge.issues([number, *needs])
     # Read second: a decline closes the issue while its item is still live.
     theirs = Item.objects.filter(issue__repository=work.repository, issue__number__in=needs).order_by("pk")
     latest = dict(theirs.values_list("issue__number", "state"))
-    unmerged = [n for n in needs if n in issues and latest.get(n) != State.MERGED]
+    landed = {n for n, has_landed in dict(theirs.values_list("issue__number", "landed")).items() if has_landed}
+    unmerged = [n for n in needs if n in issues and n not in landed]
     unmet = [n for n in unmerged if issues[n].open or latest.get(n) in (State.DECLINED, *LIVE)]
     if not unmet or number not in issues or not issues[number].open:
         return work.go("prepare")
@@ -59,7 +61,7 @@ def _same_files(work: Work) -> str:
     if item.base or not item.paths or not work.repository.config.loop.auto_merge:
         return ""
     started = Item.objects.filter(issue__repository=work.repository, state__in=LIVE).exclude(base="")
-    for number, paths in started.exclude(job__due_at=None).values_list("issue__number", "paths"):
+    for number, paths in served(started.exclude(waits_for__in=PARKED)).values_list("issue__number", "paths"):
         if path := overlap(item.paths, paths):
             return f"Waiting for #{number}, which is expected to change {path} too."
     return ""
@@ -92,7 +94,7 @@ def prepare(work: Work) -> Moved:
 def resume(work: Work) -> Moved:
     """A person asked again for an item that had begun. It keeps its findings, and gets fresh rounds."""
     item = work.item
-    item.repairs = 0
+    item.repairs = item.updates = 0
     if item.head == item.approved == item.pushed and work.repository.config.loop.auto_merge:
         return work.go("conclude")
     restore(work)
@@ -100,8 +102,10 @@ def resume(work: Work) -> Moved:
         return work.go("prepare")
     item.approved = ""
     item.round_limit = item.round + work.repository.config.loop.max_rounds
-    if item.head != item.pushed and not work.mirror.is_ancestor(base_tip := work.mirror.fetch(item.base), item.head):
-        merge_base_in(work, base_tip)  # what stopped it may have been mended there
+    if item.head != item.pushed:  # what stopped it may have been mended on the base
+        base_tip, follows = work.mirror.fetch(item.base), work.mirror.is_ancestor
+        if follows(item.base_commit, base_tip) and not follows(base_tip, item.head):
+            merge_base_in(work, base_tip)
     if item.pushed:
         return after_setup(work, "take_in", theirs_wins=True)
     return after_setup(work, "check" if item.report else "implement")

@@ -21,6 +21,7 @@ from tasks.steps.asking import require_wanted
 from tasks.steps.commands import after_edit, after_setup
 from tasks.steps.edits import move_head, set_aside
 from tasks.steps.prepare import reread
+from tasks.steps.pull import BoundPull
 from tasks.steps.review import next_review
 
 MAX_NAME_CLASHES = 20
@@ -40,6 +41,8 @@ def publish(work: Work) -> Moved:
         return work.finish(State.SKIPPED, f"{objection} {kept}")
     if item.bound and item.head not in (item.pushed, item.approved):
         require_wanted(work)
+        if work.repository.config.loop.drafts == "until_approved" and not item.binding.drafted:
+            BoundPull(work).withdraw()
     if item.head != item.pushed and not (_push(work, item.branch) if item.pushed else _create_branch(work)):
         return work.go("take_in")
     if not item.bound:
@@ -50,12 +53,12 @@ def publish(work: Work) -> Moved:
 
 
 def _unapproved_ci_changes(work: Work) -> list[str]:
-    item = work.item
-    paths = ci_definitions(work.mirror.changed_paths(item.pushed or item.base_commit, item.head))
-    # What a person has approved needs no second look, and neither does what a merge brought in from the base.
-    for known in filter(None, (item.ci_approved, item.base_commit) if paths else ()):
-        paths = sorted({*paths} & {*work.mirror.changed_paths(known, item.head)})
-    return paths
+    item, mirror = work.item, work.mirror
+    paths = set(ci_definitions(mirror.changed_paths(item.base_commit, item.head)))
+    # What is pushed or approved needs no second look, as it stands once the base is merged into it.
+    for known in filter(None, (item.pushed, item.ci_approved) if paths else ()):
+        paths &= set(mirror.changed_paths(mirror.merge_with_conflicts(known, item.base_commit)[0], item.head))
+    return sorted(paths)
 
 
 def _push(work: Work, branch: Branch) -> bool:

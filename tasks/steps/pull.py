@@ -21,10 +21,12 @@ Outcome = Literal["merged", "queued", "open"]
 
 
 @contextmanager
-def only_warning(work: Work, what: str) -> Iterator[None]:
+def only_warning(work: Work, what: str, *, even_outages: bool = True) -> Iterator[None]:
     try:
         yield
     except (ForgeError, Outage, OSError) as error:
+        if isinstance(error, Outage) and not even_outages:
+            raise
         work.item.note(f"Warning: {what}: {work.secrets.redact(str(error))}")
 
 
@@ -57,15 +59,15 @@ class BoundPull:
 
     def _require_valid(self, standing: Standing, *, may_be_draft: bool) -> None:
         if fault := delivery.invalid(standing, self.bound, may_be_draft=may_be_draft):
-            raise Failure(f"{fault} Nothing was merged, and the work is on {self.bound.branch}.")
+            raise Failure(f"{fault} The service merged nothing, and the work is on {self.bound.branch}.")
 
     def annotate(self, standing: Standing) -> None:
         """Brings the service's own lines of the body up to date, and leaves the rest."""
         work, item, body = self._work, self._work.item, standing.body
         if delivery.invalid(standing, self.bound, may_be_draft=True):
             return
-        if not item.unmet and open_checkboxes(item.issue.body):  # any other `Refs` is a person's doing
-            body = compose.with_closing_link(body, item.issue.number)
+        if open_checkboxes(item.issue.body):  # without criteria, a change to the link is a person's doing
+            body = compose.with_link(body, item.issue.number, closes=not item.unmet)
         if not work.repository.config.style.ban_ai_attribution:
             body = compose.with_built_with(work.gate, body, list(work.repository.config.pair))
         with only_warning(work, "the pull request's body was not updated"):
@@ -78,6 +80,8 @@ class BoundPull:
         if stays_draft or not self._binding.drafted:
             return False
         outbox.ensure(work, "mark ready", not standing.draft, lambda: work.forge.mark_ready(self.number))
+        work.item.pushed_at = timezone.now()  # checks that pass over drafts start only now, and get their grace
+        work.item.save(update_fields=["pushed_at"])
         self._set_drafted(False)
         return standing.draft
 
@@ -137,12 +141,13 @@ class BoundPull:
         outbox.ensure(work, "dequeue", not standing.queued, lambda: work.forge.dequeue(self.number))
 
     def withdraw(self) -> None:
-        """Finishes a failed run: the bound pull request, wherever it now points, must not look ready."""
+        """After a failure, or before an unreviewed push: wherever it now points, it must not look ready."""
         work = self._work
-        with only_warning(work, f"pull request #{self.number} was not made a draft"):
+        with only_warning(work, f"pull request #{self.number} was not made a draft", even_outages=False):
             standing = work.forge.observe([self.number]).get(self.number)
             if standing and standing.state == "open":
-                self.leave_queue(standing)
+                with only_warning(work, "it was not taken out of the merge queue", even_outages=False):
+                    self.leave_queue(standing)
                 if not standing.draft:
                     self._set_drafted(True)
                 outbox.ensure(work, "draft", standing.draft, lambda: work.forge.mark_draft(self.number))

@@ -180,7 +180,7 @@ def decline(work: Work, reason: str, reasons: list[str], tracker: bool) -> Moved
     # Saying it again on an issue that stays open would only feed a bot that answers every comment.
     if not closing and item.issue.items.filter(state=State.DECLINED, writes__state="done").exists():
         return work.end(State.DECLINED, f"{reason}\nIt was declined before, so nothing more was posted.")
-    outcome = "The reasons are posted, and the issue is " + ("closed." if closing else "left open.")
+    outcome = f"The reasons are posted, and the issue is {'closed' if closing else 'left open'}."
     try:
         outbox.comment(
             work, "issue", number, compose.declined_comment(work.gate, reasons, tracker=tracker, closing=closing)
@@ -189,4 +189,4 @@ def decline(work: Work, reason: str, reasons: list[str], tracker: bool) -> Moved
             outbox.ensure(work, "close", False, close)
     except ForgeError as error:
         outcome = f"The issue is left open: {error}"
-    return work.end(State.DECLINED, f"{reason}\n{outcome} A new comment on the open issue has it judged anew.")
+    return work.end(State.DECLINED, f"{reason}\n{outcome} To have it judged anew, add a comment, with the issue open.")

@@ -16,6 +16,7 @@ from tasks.engine import jobs
 from tasks.engine.runner import run_job
 from tasks.models import Binding, Item, Job, Lane, Worker
 from tasks.operations import repositories, runs
+from tasks.rules.trust import digest
 from tests.delivery.story import PASSING, settings
 from tests.support.agents import edits, point, reviews
 from tests.support.github import GitHubHost
@@ -28,6 +29,7 @@ class World:
     def __init__(self, seed, host, agents):
         self.random, self.host = random.Random(seed), host
         self.passed_review, self.results, self.held, self.merges, self.faults = set(), {}, set(), [], []
+        self.raced, self.landed = False, []
         self.mischief = self.random.choice([0.05, 0.15, 0.3])
         host.push("develop", {"develop.txt": "x"})
         host.on_push = lambda branch, commit: self.report(commit, self.random.choice(["passed"] * 4 + ["pending"]))
@@ -64,6 +66,7 @@ class World:
             lambda: (host.close_pull(pull.number), choice([0, 1]) and host.open_pull(pull.branch, "A replacement")),
             lambda: (self.held.add(pull.number), host.label(pull.number, "spar:hold")),
             lambda: host.unknown_for(pull.number, 2),
+            lambda: host.make_draft(pull.number),
         ]
         with suppress(Denied):
             choice(events[:1] if only_pushes else events)()
@@ -76,7 +79,10 @@ class World:
 
     def __call__(self, request, serve):
         is_merge = request.name == "pulls/merge"
+        base = self.host.branches()["main"]
         self.disturb(only_pushes=is_merge)
+        if request.name == "graphql/Observe":  # the base is fetched just before the last look
+            self.raced = base != self.host.branches()["main"]
         loses = request.name != "graphql/Issues" and self.random.random() < (0.4 if is_merge else 0.03)
         if loses and self.random.random() < 0.5:
             return None
@@ -85,6 +91,10 @@ class World:
         for pull in self.host.pulls():
             if pull.state == "merged" and before[pull.number].state != "merged":
                 self.merges.append(pull)
+                if not self.raced:
+                    self.landed.append(
+                        [self.host.git("rev-parse", f"{name}^{{tree}}") for name in ("main", tips[pull.branch])]
+                    )
                 self.faults += self.objections(before[pull.number], tips)
         return None if loses else answer
 
@@ -107,7 +117,8 @@ def play(seed, server, agents, scratch):
     numbers = [host.issue(title) for title in "AB"]
     world = World(seed, host, agents)
     develop = host.branches()["develop"]
-    config = agents.table("north") + agents.table("south") + settings(world.random.choice(["", PASSING]))
+    check, method = world.random.choice(["", PASSING]), world.random.choice(["squash", "merge", "rebase"])
+    config = agents.table("north") + agents.table("south") + settings(check, f'merge_method = "{method}"')
     server.heal()
     repository = repositories.add(host.url, name=f"seed-{seed}", forge="github", token_env="TOKEN", config=config)
     run = runs.start(runs.Request(repository))
@@ -128,6 +139,9 @@ def play(seed, server, agents, scratch):
         row.number for row in Binding.objects.filter(repository=repository)
     }
     assert host.branches()["develop"] == develop
+    tried = set(repository.trials.filter(failure="").values_list("subject", flat=True))
+    for result, head in world.landed:
+        assert digest(result, [], ["true"]) in tried if check else result == head, f"seed {seed}: an untested tree"
     for number in numbers:
         landed, item = f"issue-{number}" in merged, items[number]
         assert not item.live and "internal error" not in item.reason, f"seed {seed}: {item.reason}"

@@ -6,6 +6,7 @@ from tests.delivery.story import PASSING
 from tests.support.agents import edits, reviews
 from tests.support.github import faults
 from tests.support.host import git
+from tests.support.relay import losing_first_merge_reply
 
 
 @pytest.mark.parametrize(("method", "commits"), [("squash", 1), ("merge", 2), ("rebase", 1)])
@@ -254,9 +255,9 @@ def test_a_branch_that_moved_after_the_merge_is_kept(github, story):
     assert github.read(told.branch, "later.txt") == "x"
 
 
-@pytest.mark.parametrize("ending", ["merges", "is dropped", "is held", "is cancelled"])
+@pytest.mark.parametrize("ending", ["merges", "is dropped", "is held", "turns red", "is cancelled"])
 def test_the_forges_merge_queue_is_used_and_watched(github, story, service, ending):
-    told = story(github)
+    told = story(github, delivery="max_repairs = 0")
     github.protect(checks=["ci"])
     github.require_queue()
     told.reporting("passed")
@@ -268,6 +269,7 @@ def test_the_forges_merge_queue_is_used_and_watched(github, story, service, endi
         "merges": github.run_queue,
         "is dropped": lambda: github.eject(told.pull.number),
         "is held": lambda: github.label(told.pull.number, "spar:hold"),
+        "turns red": lambda: github.report(told.head, "security", "failed"),
         "is cancelled": lambda: service.cli("cancel", 1),
     }[ending]()
     item = told.end()
@@ -277,5 +279,17 @@ def test_the_forges_merge_queue_is_used_and_watched(github, story, service, endi
     if ending == "merges":
         told.assert_merged(item)
     else:
-        assert item["state"] == ("cancelled" if ending == "is cancelled" else "approved")
-        told.assert_untouched()
+        assert item["state"] == {"is cancelled": "cancelled", "turns red": "failed"}.get(ending, "approved")
+        told.assert_untouched(draft=ending == "turns red")
+
+
+def test_a_lost_reply_from_a_real_gitea_is_settled_too(gitea, story):
+    with losing_first_merge_reply(gitea.server.url) as (site, merges):
+        gitea.url = gitea.url.replace(gitea.server.url, site)
+        told = story(gitea, PASSING)
+
+        item = told.run()
+
+    told.assert_merged(item)
+    assert item["reason"].startswith("The service merged")
+    assert (merges[-1], merges.count(200)) == (200, 1)

@@ -70,7 +70,7 @@ def test_a_later_push_is_reviewed(github, story, agents):
     assert (told.head, len(agents.seen("review"))) == (pushed, 2)
 
 
-@pytest.mark.parametrize("act", ["nothing", "red base", "retarget", "hold", "close the issue"])
+@pytest.mark.parametrize("act", ["nothing", "red base", "retarget", "hold", "hold the issue", "close the issue"])
 def test_it_leaves_alone_what_needs_nothing_or_a_person_has_taken_over(github, story, service, act):
     github.push("develop", {"next.txt": "x"})
     told = approved(story, github)
@@ -81,6 +81,7 @@ def test_it_leaves_alone_what_needs_nothing_or_a_person_has_taken_over(github, s
             "red base": lambda: github.report(github.branches()["main"], "ci", "failed"),
             "retarget": lambda: github.retarget(told.pull.number, "develop"),
             "hold": lambda: github.label(told.pull.number, "spar:hold"),
+            "hold the issue": lambda: github.label(told.number, "spar:hold"),
             "close the issue": lambda: github.close(told.number),
         }[act]()
 

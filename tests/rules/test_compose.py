@@ -65,7 +65,7 @@ def test_a_pull_requests_body_leaves_out_empty_sections_only_when_terse():
 
 def test_closing_changes_only_the_services_own_link_line():
     body = "See Refs #7 here\r\nRefs #70\r\nRefs #7\r\n\r\nA person's note"
-    assert compose.with_closing_link(body, 7) == body.replace("Refs #7\r", "Closes #7\r")
+    assert compose.with_link(body, 7, closes=True) == body.replace("Refs #7\r", "Closes #7\r")
 
 
 def test_a_marker_counts_only_at_the_very_end():

@@ -1,6 +1,7 @@
 """The main job on PostgreSQL and Redis."""
 
 import json
+import threading
 import time
 from contextlib import nullcontext
 
@@ -115,3 +116,21 @@ def test_an_answer_given_while_the_database_is_away_is_not_paid_for_again(postgr
     assert command.wait(120) == 0, command.log.read_text()
     assert f"#{number} approved" in command.log.read_text()
     assert len(agents.seen("implement")) == 1
+
+
+def test_the_merge_lane_keeps_order_across_two_workers(service, github, agents):
+    check = "check = ['sh', '-c', '! { ls lef? && ls righ?; }']"
+    service.add(github, f"[loop]\nauto_merge = true\n{check}\n[delivery]\nchecks_grace = 0\nmax_repairs = 0")
+    numbers = [github.issue(f"Change {letter}") for letter in "ABCDEFGH"]
+    together = threading.Barrier(len(numbers), timeout=120)
+    agents.on("review", reviews(meanwhile=lambda _: together.wait()))
+    for number, name in zip(numbers, ("left", "right"), strict=False):
+        agents.on("implement", edits(f"touch {name}"), number=number)
+    workers = [service.start("worker", "--slots", 4) for _ in range(2)]
+    until(lambda: all("ready" in worker.log.read_text() for worker in workers))
+
+    items = service.run(status=1)
+
+    assert sorted(item["state"] for item in items.values()) == ["failed"] + ["merged"] * 7
+    assert len({"left", "right"} & set(github.git("ls-tree", "--name-only", "main").split())) == 1
+    assert not any("WARNING" in worker.log.read_text() for worker in workers)
