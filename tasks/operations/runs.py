@@ -14,7 +14,7 @@ from tasks.models import Item, Job, Lane, Repository, Run, Verdict, Wave
 from tasks.operations import preflight, repositories
 from tasks.operations.intake import DEFAULT_LIMIT, MAX_ISSUES, Entry, Intake
 from tasks.rules.errors import UsageError
-from tasks.rules.states import LIVE, State, Wait
+from tasks.rules.states import AGENTS_PAUSED, LIVE, State, Wait
 from tasks.rules.triage import into_waves
 
 RACES = 3
@@ -81,6 +81,8 @@ def _record(request: Request, entries: list[Entry]) -> Run:
         Verdict.objects.filter(issue__in=[item.issue_id for item in judged]).delete()
     # Whoever asks again has often just mended what an agent was paused for.
     request.repository.calls.exclude(retry_at=None).update(retry_at=None)
+    paused = Job.objects.filter(run__repository=request.repository, item__waits_for__in=AGENTS_PAUSED)
+    paused.update(due_at=timezone.now())
     _queue_triage(run, started)
     return run
 

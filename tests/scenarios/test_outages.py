@@ -101,7 +101,8 @@ def test_a_forge_that_shows_a_stale_head_gets_no_approval_for_it(github, service
         github.freeze_head(github.pulls()[0].number)
         github.push(f"issue-{number}", {"theirs.txt": "x"})
 
-    agents.on("review", reviews(meanwhile=push_unseen), times=1)
+    agents.on("review", reviews(meanwhile=push_unseen), round=1)
+    agents.on("review", reviews(meanwhile=lambda _: github.freeze_head(github.pulls()[0].number, False)), round=2)
 
     item = service.run()[number]
 

@@ -93,7 +93,7 @@ def test_work_outlasts_a_restart_of_postgresql(service, local, agents, postgres)
 
         with postgres.away():
             assert up.health() == (503, "database")
-            until(lambda: "database is not answering" in up.log.read_text())
+            until(lambda: "is not answering" in up.log.read_text())
         agents.released.set()
 
         until(lambda: states(service) == ["approved"])

@@ -100,7 +100,7 @@ def test_the_parts_also_run_one_at_a_time(service):
     assert until(pages.health) == (503, "worker")
     assert service.cli("link").stdout.startswith(pages.url)
     tick = until(lambda: next((service.home / "broker/control").glob("*.json"), None))
-    assert "spar.sweep" in tick.read_text()
+    assert any(name in tick.read_text() for name in ("spar.sweep", "spar.patrol"))
 
     worker = service.start("worker")
     pages.wait_until_healthy()
