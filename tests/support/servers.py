@@ -41,8 +41,10 @@ class Server:
     @contextmanager
     def away(self):
         self.stop()
-        yield
-        self.start()
+        try:
+            yield
+        finally:
+            self.start()
 
 
 class Redis(Server):
