@@ -41,6 +41,10 @@ def is_alive(worker: Worker) -> bool:
         return True
 
 
+def live_workers() -> list[Worker]:
+    return [worker for worker in Worker.objects.all() if is_alive(worker)]
+
+
 def service_workers() -> list[Worker]:
     """The live workers that take any run's jobs."""
     return [worker for worker in Worker.objects.filter(run=None) if is_alive(worker)]
@@ -48,5 +52,5 @@ def service_workers() -> list[Worker]:
 
 def served(items: QuerySet[Item]) -> QuerySet[Item]:
     """Those whose steps some live worker would take."""
-    runs = {worker.run_id for worker in Worker.objects.all() if is_alive(worker)}
+    runs = {worker.run_id for worker in live_workers()}
     return items if None in runs else items.filter(pk__in=Item.objects.filter(runs__in=runs).values("pk"))

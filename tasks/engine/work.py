@@ -14,7 +14,7 @@ from django.utils import timezone
 from forge.git.mirror import Mirror
 from forge.git.worktree import Worktree
 from forge.protocol import Forge
-from forge.snapshots import PullRequest
+from forge.snapshots import Issue, PullRequest
 from tasks import access, home
 from tasks.agents import roster
 from tasks.agents.cell import Cell
@@ -199,6 +199,10 @@ class Work:
         with self.commit():
             transitions.end(self.item, state, reason)
             return self.leave()
+
+    def read_issue(self) -> Issue | None:
+        """The item's issue as the forge has it now."""
+        return self.forge.issues([self.item.issue.number]).get(self.item.issue.number)
 
     def has_answer(self) -> bool:
         return self.item.calls.filter(turn=self.turn, outcome="answered").exists()

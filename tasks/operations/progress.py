@@ -6,8 +6,8 @@ from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from tasks.engine.jobs import jobs_of
-from tasks.engine.presence import is_alive, served
-from tasks.models import AgentCall, Item, Job, Run, Worker
+from tasks.engine.presence import live_workers, served
+from tasks.models import AgentCall, Item, Job, Run
 from tasks.rules.states import LIVE, Wait
 from tasks.rules.waiting import SHORT_WAIT
 
@@ -45,7 +45,7 @@ def is_moving(run: Run) -> bool:
         return True
     if not own.filter(item__waits_for__in=_BEHIND_OTHERS).exists():
         return False
-    serving = [worker.run for worker in Worker.objects.all() if is_alive(worker)]
+    serving = [worker.run for worker in live_workers()]
     return any(_moving(jobs_of(other).filter(run__repository=run.repository_id)).exists() for other in serving)
 
 

@@ -42,6 +42,11 @@ def confirms_merge(standing: Standing, bound: Bound, head: str) -> bool:
     return standing.state == "merged" and standing.head == head and not misdirected(standing, bound)
 
 
+def queue_replaces_lane(standing: Standing, check: Sequence[str]) -> bool:
+    """The forge's queue runs the required checks on what it will land, but not the service's own `check`."""
+    return standing.needs_queue and bool(standing.required) and not check
+
+
 def _has_hold_label(labels: Sequence[str]) -> bool:
     return HOLD_LABEL in (label.casefold().replace(" ", "") for label in labels)
 

@@ -101,7 +101,7 @@ def ask(work: Work, agents: Sequence[Agent], question: Question[A]) -> Answered[
 def require_wanted(work: Work) -> None:
     """Before more is paid for or pushed: has a person closed, merged or retargeted it meanwhile?"""
     item = work.item
-    issue = work.forge.issues([item.issue.number]).get(item.issue.number)
+    issue = work.read_issue()
     pull = work.forge.pull(item.bound.number) if item.bound else None
     if why := unwanted(issue, pull):
         raise Unwanted(why, pull)

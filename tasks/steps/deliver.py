@@ -49,10 +49,10 @@ def _deliver(work: Work, pull: BoundPull, standing: Standing) -> Moved:
         return work.go("take_in")
     if not loop.auto_merge:
         return leave_to_person(work, standing)
-    if why := why_attended(work, standing, read_issue(work)):
+    if why := why_attended(work, standing, work.read_issue()):
         return leave_to_person(work, standing, why)
-    if standing.needs_queue and standing.required and not loop.check:
-        return work.go("merge", onto="")  # the forge's queue runs those checks on what it will land
+    if delivery.queue_replaces_lane(standing, loop.check):
+        return work.go("merge", onto="")
     with work.commit():
         merge_lane.join(work.item)
         return work.go("land")
@@ -62,10 +62,6 @@ def is_at_approved(work: Work) -> bool:
     """Git is asked, since a forge's view of the head can lag behind a push."""
     branch = work.item.binding.branch
     return work.mirror.remote_branches(branch).get(branch) == work.item.approved
-
-
-def read_issue(work: Work) -> IssueSummary | None:
-    return work.forge.issues([work.item.issue.number]).get(work.item.issue.number)
 
 
 def unless_fit(work: Work, pull: BoundPull, standing: Standing) -> Moved | None:

@@ -50,7 +50,7 @@ def clean_up(work: Work, by: str, head: str) -> Moved:
 
 def _close_issue(work: Work) -> None:
     number = work.item.issue.number
-    issue = work.forge.issues([number]).get(number)
+    issue = work.read_issue()
     is_open = bool(issue and issue.open)
     body = work.forge.pull(work.item.binding.number).body if is_open else ""
     if number not in claimed_issues(body) - claimed_issues(body, closing_only=True):  # `Refs` asks to keep it open

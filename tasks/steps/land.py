@@ -11,7 +11,7 @@ from tasks.engine.work import Moved, Work
 from tasks.models import Item
 from tasks.rules import delivery
 from tasks.rules.states import Wait
-from tasks.steps.deliver import catch_up, is_at_approved, leave_to_person, read_issue, unless_fit, why_attended
+from tasks.steps.deliver import catch_up, is_at_approved, leave_to_person, unless_fit, why_attended
 from tasks.steps.edits import fetch_base
 from tasks.steps.mend import start_repair
 from tasks.steps.pull import BoundPull, Outcome
@@ -52,7 +52,7 @@ def land(work: Work) -> Moved:
 
 def _if_still_fit(work: Work, act: Callable[[Standing], Moved]) -> Moved:
     """It may have waited long, so nothing is pushed or paid for without a fresh look."""
-    issue, pull = read_issue(work), BoundPull(work)
+    issue, pull = work.read_issue(), BoundPull(work)
     standing = pull.observe()
     if moved := unless_fit(work, pull, standing):
         return moved
@@ -96,7 +96,7 @@ def merge(work: Work, onto: str) -> Moved:
         return _after_request(work, outcome)
     if work.was_cancelled():
         return work.end_cancelled()
-    issue = read_issue(work)
+    issue = work.read_issue()
     if not config.loop.auto_merge or (onto and merge_lane.ahead_of(item) != []) or not is_at_approved(work):
         return work.go("deliver")
     base_tip = fetch_base(work)
@@ -108,7 +108,7 @@ def merge(work: Work, onto: str) -> Moved:
         return moved
     if why := why_attended(work, standing, issue) or ("" if is_whole else NO_REBASE):
         return leave_to_person(work, standing, why)
-    if not onto and not (standing.needs_queue and standing.required and not config.loop.check):
+    if not onto and not delivery.queue_replaces_lane(standing, config.loop.check):
         return work.go("deliver")
     if onto and standing.behind and not work.mirror.is_ancestor(onto, item.approved):
         return catch_up(work, standing, onto)
@@ -144,7 +144,7 @@ def _after_request(work: Work, outcome: Outcome) -> Moved:
 def await_queue(work: Work, since: float) -> Moved:
     """Being in the forge's queue is not being merged, and whatever would have stopped the merge takes it out."""
     item, pull, config = work.item, BoundPull(work), work.repository.config
-    issue, standing = read_issue(work), pull.observe()
+    issue, standing = work.read_issue(), pull.observe()
     if pull.outcome(standing, item.approved) == "merged":
         return _after_request(work, "merged")
     pull.require_ready(standing)

@@ -22,9 +22,10 @@ def await_dependencies(work: Work) -> Moved:
     issues = work.forge.issues([number, *needs])
     # Read second: a decline closes the issue while its item is still live.
     theirs = Item.objects.filter(issue__repository=work.repository, issue__number__in=needs).order_by("pk")
-    latest = dict(theirs.values_list("issue__number", "state"))
-    landed = {n for n, has_landed in dict(theirs.values_list("issue__number", "landed")).items() if has_landed}
-    unmerged = [n for n in needs if n in issues and n not in landed]
+    rows = list(theirs.values_list("issue__number", "state", "landed"))
+    latest = {n: state for n, state, _ in rows}
+    landed = {n: has_landed for n, _, has_landed in rows}
+    unmerged = [n for n in needs if n in issues and not landed.get(n)]
     unmet = [n for n in unmerged if issues[n].open or latest.get(n) in (State.DECLINED, *LIVE)]
     if not unmet or number not in issues or not issues[number].open:
         return work.go("prepare")
@@ -36,7 +37,7 @@ def await_dependencies(work: Work) -> Moved:
 def reread(work: Work) -> tuple[snapshots.Issue | None, str]:
     """The issue as it is now, and why no pull request may be opened for it, if there is a reason."""
     item, number = work.item, work.item.issue.number
-    issue = work.forge.issues([number]).get(number)
+    issue = work.read_issue()
     if not issue:
         return None, "The issue has been deleted or moved."
     return issue, ineligible(Candidate(number, item.named, issue.open, True, issue.assignees, issue.open_pulls, None))

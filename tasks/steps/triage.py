@@ -167,7 +167,7 @@ def _start(item: Item, step: str, **args: object) -> None:
 def decline(work: Work, reason: str, reasons: list[str], tracker: bool) -> Moved:
     item, loop = work.item, work.repository.config.loop
     number = item.issue.number
-    issue = work.forge.issues([number]).get(number)
+    issue = work.read_issue()
     close = partial(work.forge.close_as_not_planned, number)
     if not issue or not issue.open:
         outbox.ensure(work, "close", True, close)

@@ -238,7 +238,7 @@ def test_without_confinement_nothing_starts_until_the_operator_says_so(bench, mo
 
 def test_the_macos_profile_allows_the_policy_and_denies_the_rest(monkeypatch):
     monkeypatch.setattr(confinement, "built_in", lambda: "sandbox-exec")
-    policy = Policy((Path("/usr"), Path('/a ") (allow default) é')), (Path("/work/tree"),), (Path("/etc"),))
+    policy = Policy((Path("/usr"), Path('/a ") (allow default) é')), (Path("/srv/checkout"),), (Path("/etc"),))
 
     with confinement.confinement(Sandbox(), policy, {}) as confined:
         program, option, profile = confined.prefix
@@ -246,7 +246,7 @@ def test_the_macos_profile_allows_the_policy_and_denies_the_rest(monkeypatch):
     rules = profile.splitlines()
     assert (program, option, *rules[:2]) == ("/usr/bin/sandbox-exec", "-p", "(version 1)", "(deny default)")
     assert [rule for rule in rules if "file*" in rule or "file-write" in rule] == [
-        '(allow file* network* (subpath "/work/tree"))'
+        '(allow file* network* (subpath "/srv/checkout"))'
     ]
     assert '(subpath "/usr") (subpath "/a \\") (allow default) é")' in profile
     assert '(allow file-read-data (literal "/etc"))' in rules
