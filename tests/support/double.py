@@ -157,11 +157,12 @@ class Double(ThreadingHTTPServer):
         }
         done = subprocess.run(["git", "http-backend"], input=request.body, env=GIT_ENV | variables, capture_output=True)
         if service == "/git-receive-pack":
+            tips = {name.decode(): tip.decode() for tip, name in PUSHED.findall(request.body.partition(b"PACK")[0])}
             with self.lock:
-                repo.pushed()
-            for commit, branch in PUSHED.findall(request.body.partition(b"PACK")[0]):
-                if repo.on_push and repo.tip(branch.decode()) == commit.decode():
-                    repo.on_push(branch.decode(), commit.decode())
+                repo.pushed(tips)
+            for branch, commit in tips.items():
+                if repo.on_push and repo.tip(branch) == commit:
+                    repo.on_push(branch, commit)
         head, _, body = done.stdout.partition(b"\r\n\r\n")
         headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
         return Answer(int(headers.pop("Status", "200")[:3]), body, headers)

@@ -269,10 +269,10 @@ class Repo(BareRepo):
             if target is not source and all(event.subject is not source for event in target.events):
                 target.events.append(Event("CrossReferencedEvent", user, source.updated_at, source))
 
-    def pushed(self):
+    def pushed(self, branches=None):
         for repo in set(self.world.repos.values()):
             for pull in repo.pulls():
-                if pull.state == "open" and pull.head_repo is self:
+                if pull.state == "open" and pull.head_repo is self and (not branches or pull.branch in branches):
                     repo._follow(pull)
 
     def _follow(self, pull):

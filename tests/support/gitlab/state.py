@@ -240,7 +240,7 @@ class Project(BareRepo):
     def merge_request(self, iid):
         return found(self.lists["merge_requests"].get(iid))
 
-    def pushed(self):
+    def pushed(self, branches=None):
         heads = self.git_dir / "refs/heads"
         names = (str(ref.relative_to(heads)) for ref in heads.rglob("*") if ref.suffix != ".lock")
         before, self.tips = self.tips, {name: tip for name in names if (tip := self.tip(name))}
