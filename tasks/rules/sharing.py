@@ -57,10 +57,13 @@ class Caps:
     overall: int | None = None
     of_repository: Mapping[int, int | None] = field(default_factory=dict)
 
+    def on(self, line: Line) -> tuple[int | None, ...]:
+        """The caps on all, on its repository, on its run and on its agent."""
+        return self.overall, self.of_repository.get(line.repository), line.run_slots, line.agent_slots
+
     def binding(self, line: Line) -> bool:
         """Whether two workers must not choose this line at the same moment."""
-        own = (self.overall, self.of_repository.get(line.repository), line.run_slots, line.agent_slots)
-        return line.needs_slot and any(own)
+        return line.needs_slot and any(self.on(line))
 
 
 def window(slots: int) -> int:
@@ -68,10 +71,11 @@ def window(slots: int) -> int:
     return slots + max(2, slots // 4)
 
 
-def _count(lines: Iterable[Line], key: Callable[[Line], K]) -> Counter[K]:
+def _count(lines: Iterable[Line], keys: Callable[[Line], Iterable[K]]) -> Counter[K]:
     counts: Counter[K] = Counter()
     for line in lines:
-        counts[key(line)] += line.jobs
+        for key in keys(line):
+            counts[key] += line.jobs
     return counts
 
 
@@ -83,8 +87,16 @@ def _owners(line: Line) -> tuple[Owner, Owner]:
     return ("repository", line.repository), ("run", line.run)
 
 
-def _by_owner(lines: Sequence[Line]) -> Counter[Owner]:
-    return _count(lines, lambda line: _owners(line)[0]) + _count(lines, lambda line: _owners(line)[1])
+def _is_unstarted(line: Line) -> bool:
+    return line.stage <= Stage.UNSTARTED and not (line.running and line.needs_slot)
+
+
+class _Ahead(NamedTuple):
+    """The jobs that have a checkout, and hold a slot or are about to want one."""
+
+    jobs: Counter[Owner]
+    unstarted: Counter[Owner]
+    usable: int
 
 
 class Rota:
@@ -118,11 +130,11 @@ class Standing:
 
     def next(self, lane: str, rota: Rota) -> Line | None:
         """People's requests first; then the repository, and in it the run, that has least; then by stage."""
-        running = _by_owner([line for line in self._all if line.running and line.lane == lane])
+        running = _count((line for line in self._all if line.running and line.lane == lane), _owners)
 
         def turn(line: Line) -> tuple[int, ...]:
             is_checkout = line.stage == Stage.CHECKOUT
-            has = self._ahead_by_owner if is_checkout else running
+            has = self._ahead[True].jobs if is_checkout else running
             shares = [value for owner in _owners(line) for value in (has[owner], rota.last(owner))]
             return is_checkout, line.scheduled, *shares, self._rank(line), line.first
 
@@ -143,76 +155,75 @@ class Standing:
 
     @cached_property
     def _unstarted(self) -> Counter[tuple[bool, int]]:
-        early = (line for line in self._lines if line.stage in (Stage.CHECKOUT, Stage.UNSTARTED))
-        return _count((line for line in early if not (line.running and line.needs_slot)), lambda line: line.party)
+        early = (line for line in self._lines if line.stage != Stage.SHARED and _is_unstarted(line))
+        return _count(early, lambda line: [line.party])
 
     @cached_property
-    def _parties(self) -> set[tuple[bool, int]]:
-        return {line.party for line in self._lines if line.needs_slot or line.stage == Stage.CHECKOUT}
+    def _parties(self) -> Counter[bool]:
+        """How many repositories have scheduled work in line, and how many a person's."""
+        parties = {line.party for line in self._lines if line.needs_slot or line.stage == Stage.CHECKOUT}
+        return Counter(scheduled for scheduled, _ in parties)
 
     def _share(self, line: Line) -> int:
         """The slots that its repository can count on. Scheduled work has none while a person's is in line."""
-        if line.scheduled and not all(scheduled for scheduled, _ in self._parties):
+        if line.scheduled and self._parties[False]:
             return 0
-        rivals = sum(scheduled == line.scheduled for scheduled, _ in self._parties)
-        return min(self._slots // max(rivals, 1), self._most(line))
+        return min(self._slots // max(self._parties[line.scheduled], 1), self._most(line))
 
     def _most(self, line: Line) -> int:
         return _least(self._slots, self._caps.of_repository.get(line.repository), line.run_slots)
+
+    @cached_property
+    def _calls(self) -> Counter[object]:
+        """Those that are running: under None all of them, and then by owner and by agent."""
+        calls = (line for line in self._all if line.running and line.needs_slot)
+        return _count(calls, lambda call: (None, *_owners(call), call.agent))
 
     def _has_room(self, line: Line) -> bool:
         if line.stage == Stage.CHECKOUT:
             return self._may_check_out(line)
         if not self._caps.binding(line):
             return True
-        calls = [other for other in self._all if other.running and other.needs_slot]
-        caps = (
-            (self._caps.overall, calls),
-            (self._caps.of_repository.get(line.repository), [c for c in calls if c.repository == line.repository]),
-            (line.run_slots, [call for call in calls if call.run == line.run]),
-            (line.agent_slots, [call for call in calls if call.agent == line.agent]),
-        )
-        return all(not cap or sum(call.jobs for call in theirs) < cap for cap, theirs in caps)
+        caps = zip(self._caps.on(line), (None, *_owners(line), line.agent), strict=True)
+        return all(not cap or self._calls[whose] < cap for cap, whose in caps)
 
     @cached_property
-    def _ahead(self) -> list[Line]:
-        """The jobs that have a checkout, and hold a slot or are about to want one."""
-        return [
+    def _ahead(self) -> dict[bool, _Ahead]:
+        """By whether the one who asks is scheduled: a person's work does not count the scheduled."""
+        ahead = [
             line
             for line in self._lines
             if line.step != "judge"
             and (line.needs_slot or line.stage == Stage.UNSTARTED or (line.stage == Stage.CHECKOUT and line.running))
         ]
+        return {True: self._tally(ahead), False: self._tally([line for line in ahead if not line.scheduled])}
 
-    @cached_property
-    def _ahead_by_owner(self) -> Counter[Owner]:
-        return _by_owner(self._ahead)
+    def _tally(self, lines: Sequence[Line]) -> _Ahead:
+        return _Ahead(_count(lines, _owners), _count(filter(_is_unstarted, lines), _owners), self._usable(lines))
 
     def _may_check_out(self, line: Line) -> bool:
-        rivals = [other for other in self._ahead if other.scheduled <= line.scheduled]
-        own = [other for other in rivals if other.repository == line.repository]
-        if self._is_ending(line):
-            ready = [o for o in own if o.stage <= Stage.UNSTARTED and not (o.running and o.needs_slot)]
-            if sum(other.jobs for other in ready) < self._share(line):
-                return True
-        in_run = sum(other.jobs for other in own if other.run == line.run)
-        in_repository = sum(other.jobs for other in own)
+        ahead, (repository, run), share = self._ahead[line.scheduled], _owners(line), self._share(line)
+        if self._is_ending(line) and ahead.unstarted[repository] < share:
+            return True
+        in_run, in_repository = ahead.jobs[run], ahead.jobs[repository]
         if in_run >= window(self._most(line)):
             return False
-        if in_run < self._share(line) and (in_repository < self._share(line) or (not in_run and self._is_newest(line))):
+        # A person's latest request gets one checkout at once, however many the earlier ones hold.
+        is_fresh = not in_run and not line.scheduled and line.run == self._newest_runs[line.party]
+        if in_run < share and (in_repository < share or is_fresh):
             return True
         cap = self._caps.of_repository.get(line.repository)
-        return not (cap and in_repository >= window(cap)) and self._usable(rivals) < window(self._slots)
+        return not (cap and in_repository >= window(cap)) and ahead.usable < window(self._slots)
 
-    def _is_newest(self, line: Line) -> bool:
-        """A person's latest request gets one checkout at once, however many the earlier ones hold."""
-        return not line.scheduled and line.run == max(other.run for other in self._lines if other.party == line.party)
+    @cached_property
+    def _newest_runs(self) -> dict[tuple[bool, int], int]:
+        return {line.party: line.run for line in sorted(self._lines, key=lambda line: line.run)}
 
     def _usable(self, lines: Sequence[Line]) -> int:
         """What a cap keeps from running leaves room for others."""
         of_run = {line.run: line for line in lines}
         by_repository: Counter[int] = Counter()
-        for run, jobs in _count(lines, lambda line: line.run).items():
+        for run, jobs in _count(lines, lambda line: [line.run]).items():
             line = of_run[run]
             by_repository[line.repository] += _least(jobs, line.run_slots)
         return sum(_least(jobs, self._caps.of_repository.get(pk)) for pk, jobs in by_repository.items())
