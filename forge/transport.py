@@ -1,7 +1,9 @@
 """HTTP for every adapter: paging, conditional requests, rate limits, redirects and lost replies."""
 
+import pickle
 import threading
 import time
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -26,7 +28,7 @@ MAX_REDIRECTS = 5
 MAX_PAGES = 2000
 DOWNLOAD_SECONDS = 120
 DEFAULT_PAGE_SIZE = 30
-CACHE_BYTES = 16 * 2**20
+CACHE_BYTES = 8 * 2**20  # of replies that are compressed, since parsed ones take many times the room
 
 Params = Mapping[str, str | int]
 
@@ -36,7 +38,6 @@ class Reply:
     data: Any
     headers: Mapping[str, str]
     next_page: str | None
-    size: int
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Transport:
         self._session.headers.update({"Accept": "application/json", "User-Agent": "spar-web", **(headers or {})})
         self._session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
         self._session.mount(f"{self._origin.scheme}://", HTTPAdapter(pool_maxsize=32))
-        self._cache: LRUCache[str, Reply] = LRUCache(CACHE_BYTES, getsizeof=lambda reply: reply.size)
+        self._cache: LRUCache[str, bytes] = LRUCache(CACHE_BYTES, getsizeof=len)
         self._cache_lock = threading.Lock()
         self._allowance = allowance or OwnAllowance(self._origin.netloc)
 
@@ -106,18 +107,22 @@ class Transport:
     @_retry_reads
     def read(self, path: str, params: Params | None = None, *, paging: bool = False) -> Reply:
         url = self._url(path) + (f"?{urlencode(params)}" if params else "")
-        with self._cache_lock:
-            known = self._cache.get(url)
+        known = self._recall(url)
         if known and paging and _may_hide_a_page(url, known):
             known = None
         response = self._exchange("GET", url, headers={"If-None-Match": known.headers["ETag"]} if known else None)
         if known and response.status_code == 304:
             return known
         reply = self._decode(response)
-        if "ETag" in reply.headers and reply.size < CACHE_BYTES:
+        if "ETag" in reply.headers and len(packed := zlib.compress(pickle.dumps(reply), 1)) < CACHE_BYTES:
             with self._cache_lock:
-                self._cache[url] = reply
+                self._cache[url] = packed
         return reply
+
+    def _recall(self, url: str) -> Reply | None:
+        with self._cache_lock:
+            packed = self._cache.get(url)
+        return pickle.loads(zlib.decompress(packed)) if packed else None
 
     @_retry_reads
     def query(self, path: str, body: Any) -> Reply:
@@ -227,7 +232,7 @@ class Transport:
             data = response.json() if response.content or response.request.method == "GET" else None
         except requests.JSONDecodeError as error:
             raise Outage(f"{self._origin.netloc} answered with something other than JSON.") from error
-        return Reply(data, response.headers, response.links.get("next", {}).get("url"), len(response.content))
+        return Reply(data, response.headers, response.links.get("next", {}).get("url"))
 
     def _failure(self, response: requests.Response) -> Exception:
         status, headers, host = response.status_code, response.headers, self._origin.netloc

@@ -50,16 +50,16 @@ class OpenPulls:
         path = f"/repos/{self._graph.slug}/pulls"
         wanted: Params = {"state": "open", "direction": "asc", "per_page": self._page_size}
 
-        def read() -> Iterator[list[Json]]:
-            return (reply.data for reply in self._http.replies(path, wanted))
+        def read() -> Iterator[list[PullRequest]]:
+            return (list(map(replies.pull, reply.data)) for reply in self._http.replies(path, wanted))
 
         pages = list(read())
         if len(pages[-1]) == wanted["per_page"]:  # a last page that is full cannot be asked for conditionally
             self._page_size = BATCH - 1 if len(pages[-1]) == BATCH else BATCH
         for page, again in zip(pages[:-1], read(), strict=False):
-            if [data["number"] for data in page] != [data["number"] for data in again]:
+            if [pull.number for pull in page] != [pull.number for pull in again]:
                 return _open_pulls_by_cursor(self._graph)
-        return iter(sorted((replies.pull(data) for page in pages for data in page), key=lambda pull: pull.number))
+        return iter(sorted((pull for page in pages for pull in page), key=lambda pull: pull.number))
 
 
 def _open_pulls_by_cursor(graph: Graph) -> Iterator[PullRequest]:
