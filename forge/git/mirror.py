@@ -4,8 +4,8 @@ import hashlib
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Container, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -87,6 +87,13 @@ class Mirror:
         fence.check()
         for name in names:
             (self.path / name).unlink(missing_ok=True)
+
+    @contextmanager
+    def rewriting_refs(self) -> Iterator[None]:
+        """Whoever packs or deletes refs holds this. Packing takes git's lock on each, whoever's ref it is."""
+        with SharedLock(self.path / "packed-refs.turn"):
+            self.clear_locks("packed-refs.lock", "packed-refs.new")
+            yield
 
     def _locks_under(self, space: str) -> list[str]:
         return [str(left.relative_to(self.path)) for left in self.path.glob(f"{space}/**/*.lock")]
@@ -245,8 +252,10 @@ class Mirror:
 
     def pin(self, ref: str, commit: str) -> None:
         """The ref must be the caller's alone."""
-        self.clear_locks(f"{ref}.lock")
-        self.git("update-ref", ref, commit)
+        if self.git("update-ref", ref, commit, ok=None).status:
+            with self.rewriting_refs():
+                self.clear_locks(f"{ref}.lock")
+                self.git("update-ref", ref, commit)
 
     def commit(
         self, tree: str, parents: list[str], message: str, author: Author, env: Mapping[str, str] | None = None

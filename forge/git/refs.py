@@ -47,7 +47,7 @@ def tag_refs(name: str) -> list[str]:
 
 def fetch_all(mirror: Mirror) -> None:
     with mirror.lock():
-        with upkeep.rewriting_packed_refs(mirror):
+        with mirror.rewriting_refs():
             mirror.fetch_pruning(f"+refs/heads/*:{HEADS}*", f"+refs/tags/*:{TAGS}*")
         known = upkeep.refs(mirror, TRACKING, HEADS)
         copies = {ref: unquote(ref.removeprefix(TRACKING)) for ref in known if ref.startswith(TRACKING)}

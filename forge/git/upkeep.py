@@ -1,13 +1,11 @@
 """Takes branches off the remote, and refs and objects out of the mirror."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Collection, Iterable, Mapping
 from urllib.parse import unquote
 
 from forge.git.command import git
 from forge.git.mirror import TRACKING, Mirror, tracking_ref
-from forge.locks import SharedLock
 
 _KEPT = "refs/spar/kept/"
 _PUSH_LINE = re.compile(r"^([-!])\t.*?:refs/heads/(\S+)\t(.*)$", re.M)
@@ -32,21 +30,13 @@ def present(mirror: Mirror, commits: Iterable[str]) -> set[str]:
     return {line.split()[0] for line in lines if line.endswith(" commit")}
 
 
-@contextmanager
-def rewriting_packed_refs(mirror: Mirror) -> Iterator[None]:
-    """Whoever deletes or packs refs holds this, so git's own lock can only be a dead process's."""
-    with SharedLock(mirror.path / "packed-refs.turn"):
-        mirror.clear_locks("packed-refs.lock", "packed-refs.new")
-        yield
-
-
 def update_refs(mirror: Mirror, changes: Mapping[str, str | None]) -> None:
     """None deletes. Each ref must be the caller's alone, since a lock on it is taken for a dead process's."""
     if not changes:
         return
     lines = (f"update {ref} {commit}\n" if commit else f"delete {ref}\n" for ref, commit in changes.items())
-    mirror.clear_locks(*(f"{name}.lock" for name in changes))
-    with rewriting_packed_refs(mirror) if None in changes.values() else nullcontext():
+    with mirror.rewriting_refs():
+        mirror.clear_locks(*(f"{name}.lock" for name in changes))
         mirror.git("update-ref", "--stdin", stdin="".join(lines).encode())
 
 
@@ -97,8 +87,18 @@ def pin_needed(mirror: Mirror, needed: Iterable[str]) -> None:
 
 def pack(mirror: Mirror) -> None:
     """Loses no object, so it is safe beside any work."""
-    _repack(mirror)
-    with rewriting_packed_refs(mirror):
+    _repack(mirror, "--cruft")
+    _pack_refs(mirror)
+
+
+def pack_recent(mirror: Mirror) -> None:
+    """Like `pack`, but it leaves large packs as they are."""
+    _repack(mirror, "--geometric=2")
+    _pack_refs(mirror)
+
+
+def _pack_refs(mirror: Mirror) -> None:
+    with mirror.lock(), mirror.rewriting_refs():  # a fetch clears git's locks on its own refs
         mirror.git("pack-refs", "--all")
 
 
@@ -108,9 +108,9 @@ def has_unreachable(mirror: Mirror) -> bool:
 
 def drop_unreachable(mirror: Mirror) -> None:
     """Call it under the mirror's lock, while no step runs: a fetch might build on an object as it goes."""
-    _repack(mirror, f"--cruft-expiration={GRACE}")
+    _repack(mirror, "--cruft", f"--cruft-expiration={GRACE}")
     mirror.git("prune", f"--expire={GRACE}")
 
 
 def _repack(mirror: Mirror, *options: str) -> None:
-    mirror.git("repack", "-d", "-q", "-n", "--cruft", "--no-write-bitmap-index", *options, config={"pack.threads": "1"})
+    mirror.git("repack", "-d", "-q", "-n", "--no-write-bitmap-index", *options, config={"pack.threads": "1"})

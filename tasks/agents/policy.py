@@ -110,7 +110,7 @@ def build_policy(
     found = [part for path in automatic for part in _around(path, [*homes, *secrets], split)]
     devices = [part for path in _real(DEVICES) for part in _around(path, homes, split)]
     return Policy(
-        readable=_existing([*found, *named(named_readable), *_real(own_readable)]),
+        readable=tuple(dict.fromkeys([*found, *named(named_readable), *_existing(_real(own_readable))])),
         writable=_existing([*devices, *named(named_writable), *_real(own_writable)]),
         listable=_existing(folder for folder in split if not any(_within(private, folder) for private in homes)),
     )

@@ -1,6 +1,8 @@
 """A worker: a Celery thread pool for its crew, and the threads that keep its leases and find it work."""
 
+import ctypes
 import logging
+import platform
 import socket
 import threading
 import time
@@ -27,17 +29,25 @@ from tasks.engine.sweeper import free_lost_leases, remove_stray_lock_files
 from tasks.hooks import heeding
 from tasks.models import Lane, Run, Worker
 from tasks.outages import database
+from tasks.pruning.packing import pack_busy
 from tasks.rules.schedules import Kind
 from tasks.telling.courier import Courier
 
 log = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 0.5
+M_ARENA_MAX = -8
 STOP_SECONDS = 20
 # After an outage or a sleep, the other workers have this long to renew their leases too.
 LISTEN_SECONDS = min(5, LEASE.total_seconds() / 2)
-# One each to sweep, patrol, watch, prune, tally and turn wake-ups away, and one for each that runs one at a time.
-SPARE_THREADS = 6 + len(Kind) + heeding.THREADS
+# One each to sweep, patrol, watch, prune, pack, tally and turn wake-ups away, and one for each that runs one at a time.
+SPARE_THREADS = 7 + len(Kind) + heeding.THREADS
+
+
+def _share_one_heap() -> None:
+    """Each thread's own heap would stay as large as its largest job made it, and Python runs one at a time anyway."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 class LocalWorker:
@@ -57,6 +67,7 @@ class LocalWorker:
     def __enter__(self) -> Self:
         fitness.require_shared_disk()
         fitness.allow_open_files(threads := sum(self._crew.caps.values()) + SPARE_THREADS)
+        _share_one_heap()
         remove_stray_lock_files()
         self._life.enter_context(living(self.name))
         Continuity.count_anew()
@@ -147,6 +158,8 @@ class LocalWorker:
         if time.monotonic() - self._looked_round > BEAT_SECONDS:
             self._looked_round = time.monotonic()
             fitness.review(self.name)
+            if self.running_steps:
+                pack_busy.apply_async(queue=queue_name(Lane.CONTROL))
             if self._run:  # it has no beat
                 patrol.apply_async((self._run.pk,), queue=queue_name(Lane.CONTROL))
         self._crew.wake_due_jobs()

@@ -4,13 +4,14 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from filelock import Timeout
 
 from forge import fence, locks
 from forge.git import upkeep
-from forge.git.mirror import Mirror, tracking_ref
+from forge.git.mirror import Author, Mirror, tracking_ref
 from forge.git.remote import Remote
 from forge.git.worktree import Worktree
 from forge.transport import Transport
@@ -110,6 +111,27 @@ def test_what_a_killed_git_leaves_stops_nothing(tmp_path, mirror, origin_folder)
     upkeep.update_refs(mirror, {"refs/spar/one": None})
 
     assert (tip, upkeep.refs(mirror, "refs/spar")) == (git(origin_folder, "rev-parse", "main"), {})
+
+
+def test_no_ref_that_moves_while_refs_are_packed_is_lost_or_set_back(mirror, origin_folder):
+    tree = git(origin_folder, "rev-parse", "main^{tree}")
+    tip, author = mirror.fetch("main"), Author("A", "a@example.org")
+    commits = [mirror.commit(tree, [tip], f"Number {number}", author) for number in range(25)]
+
+    def advance(ref):
+        for commit in commits:
+            mirror.pin(ref, commit)
+            assert git(mirror.path, "rev-parse", ref) == commit
+
+    refs = [f"refs/spar/items/{number}" for number in range(3)]
+    with ThreadPoolExecutor() as pool:
+        movers = [pool.submit(advance, ref) for ref in refs]
+        while not all(mover.done() for mover in movers):
+            upkeep.pack_recent(mirror)
+
+    assert [mover.result() for mover in movers] == [None] * 3
+    assert upkeep.refs(mirror, "refs/spar/items") == dict.fromkeys(refs, commits[-1])
+    assert upkeep.present(mirror, commits) == set(commits)
 
 
 def test_a_fetch_that_began_earlier_is_never_shared(mirror, origin_folder):

@@ -106,3 +106,32 @@ def test_the_service_prunes_by_itself(local, service, janitor):
 
     assert janitor.folders() == []
     assert {action["by"] for action in janitor.log()} == {"the schedule"}
+
+
+def test_a_busy_mirror_is_packed_once_its_refs_are_many_and_loses_none(local, service, agents, janitor):
+    service.add(local)
+    number = local.issue("Change")
+    agents.on("implement", edits("echo made > change.txt", agents.hold))
+    run = service.start("run", service.NAME)
+    until(lambda: agents.seen("implement"))
+    pack = "from tasks.pruning.packing import pack_busy; pack_busy()"
+
+    def loose():
+        return list(janitor.mirror.glob("refs/spar/items/*"))
+
+    def pin(numbers):
+        for each in numbers:
+            git(janitor.mirror, "update-ref", f"refs/spar/items/{each}", local.branches()["main"])
+
+    pin([100])
+    janitor.script(pack)
+    assert janitor.mirror / "refs/spar/items/100" in loose()
+
+    pin(range(101, 140))
+    refs = janitor.refs()
+    janitor.script(pack)
+    until(lambda: len(loose()) < 32)  # the run's own worker may have come first
+    assert janitor.refs() == refs
+
+    agents.released.set()
+    assert (run.wait(60), service.states()) == (0, {number: "approved"})
