@@ -11,6 +11,7 @@ from datetime import date
 
 from django.db import Error as DatabaseError
 from django.db import connection, transaction
+from more_itertools import chunked
 
 from tasks.engine.app import app
 from tasks.models import AgentCall, Contribution, Finding, Item, Repository, Tally
@@ -49,8 +50,8 @@ def catch_up(most: int | None = None) -> int:
         for owner, pk in newest:
             due[owner].append(pk)
         for owner, repository in Repository.objects.only("pk").in_bulk(due).items():
-            for at in range(0, len(due[owner]), BATCH):
-                _recount(repository, kind, due[owner][at : at + BATCH], count)
+            for batch in chunked(due[owner], BATCH):
+                _recount(repository, kind, batch, count)
         if len(newest) == most:
             left += uncounted.count()
     return left

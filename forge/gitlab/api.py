@@ -8,6 +8,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
+from more_itertools import chunked
+
 from forge.allowance import Allowance
 from forge.errors import ForgeError, NotFound, Outage, Refused
 from forge.snapshots import Comment, PullRequest, PullState, Thread
@@ -107,8 +109,8 @@ class Api:
         """Those that exist, in the order asked."""
         wanted = possible(numbers)
         found: dict[int, Json] = {}
-        for start in range(0, len(wanted), PER_PAGE):
-            query = urlencode({"iids[]": wanted[start : start + PER_PAGE], "per_page": PER_PAGE}, doseq=True)
+        for batch in chunked(wanted, PER_PAGE):
+            query = urlencode({"iids[]": batch, "per_page": PER_PAGE}, doseq=True)
             found |= {entry["iid"]: entry for entry in self.http.pages(self.path(f"{LISTS[thread]}?{query}"))}
         return [found[number] for number in wanted if number in found]
 

@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from django.db import IntegrityError, transaction
 from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
+from more_itertools import chunked
 
 from forge.errors import ForgeError, NotFound, Outage
 from forge.protocol import Reader
@@ -26,11 +27,12 @@ from tasks.rules.counting import counted
 from tasks.rules.errors import UsageError
 from tasks.rules.schedules import AUTO, Kind
 from tasks.rules.states import State
-from tasks.rules.waiting import patrol_interval
+from tasks.rules.waiting import patrol_interval, rest_after
 from tasks.schedules.timetable import Outcome, record
 
 log = logging.getLogger(__name__)
 
+BATCH = 200  # of the items that are in memory together
 PAYING = Q(job__step__in=jobs.STEPS_BEFORE_PAYING)
 APPROVED = Q(state=State.APPROVED, binding__isnull=False)
 
@@ -51,13 +53,21 @@ def patrol(run_id: int | None = None) -> None:
 
 def _look_if_due(repository: Repository, items: QuerySet[Item], *, shown: bool) -> None:
     """Whatever the schedule says, nothing goes on being paid for that a person has closed."""
-    own_pace = repository.config.schedule.merge_checks == AUTO
-    items, now = items if own_pace else items.filter(PAYING), timezone.now()
+    now = timezone.now()
+    own_pace = repository.config.schedule.merge_checks == AUTO and not _rests_until(repository, items, now)
+    items = items if own_pace else items.filter(PAYING)
     due = Repository.objects.filter(pk=repository.pk, patrolled_at__lte=now - _interval(items))
     if items.exists() and due.update(patrolled_at=now):
         outcome = check(repository, items)
         if own_pace and shown:
             record(repository, Kind.MERGE_CHECKS, outcome)
+
+
+def _rests_until(repository: Repository, items: QuerySet[Item], now: datetime) -> datetime | None:
+    """Where many pull requests await a person, a look at them all is followed by a rest."""
+    rest = rest_after(items.filter(APPROVED).count())
+    recent = repository.schedules.filter(kind=Kind.MERGE_CHECKS, last_at__gt=now - rest).first() if rest else None
+    return recent.last_at + rest if recent and recent.last_at else None
 
 
 def _interval(items: QuerySet[Item]) -> timedelta:
@@ -71,7 +81,10 @@ def next_look(repository: Repository) -> datetime | None:
     paying = Job.objects.filter(step__in=jobs.STEPS_BEFORE_PAYING, run__repository=repository, item__isnull=False)
     approved = repository.bindings.filter(item__in=Item.objects.filter(state=State.APPROVED).values("pk"))
     watched = [*paying.values_list("item", flat=True), *approved.values_list("item", flat=True)]
-    return repository.patrolled_at + _interval(Item.objects.filter(pk__in=watched)) if watched else None
+    if not watched:
+        return None
+    items = Item.objects.filter(pk__in=watched)
+    return _rests_until(repository, items, timezone.now()) or repository.patrolled_at + _interval(items)
 
 
 def check(repository: Repository, watched: QuerySet[Item], *, has_news: bool = False) -> Outcome:
@@ -89,7 +102,12 @@ def check(repository: Repository, watched: QuerySet[Item], *, has_news: bool = F
 
 
 def look(repository: Repository, forge: Reader, watched: QuerySet[Item]) -> None:
-    items = list(watched.select_related("issue", "pull", "binding", "job"))
+    for batch in chunked(watched.order_by("pk").values_list("pk", flat=True), BATCH):
+        items = watched.filter(pk__in=batch).select_related("issue", "pull", "binding", "job")
+        _look_at(repository, forge, list(items))
+
+
+def _look_at(repository: Repository, forge: Reader, items: list[Item]) -> None:
     for item, (issue, standing) in zip(items, standings(forge, items), strict=True):
         try:
             (_stop_if_unwanted if item.live else _keep_mergeable)(repository, item, issue, standing)

@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
+from more_itertools import chunked
 
 from forge.errors import ForgeError, Outage
 from forge.git import upkeep
@@ -41,8 +42,8 @@ def prune(log: Log, *, everything: bool = False, only: Sequence[Item] = (), for_
     for what, (act, size) in _ACTS.items():
         due = [entry for entry in plan.entries if entry.what == what and entry.decision.remove]
         try:
-            for start in range(0, len(due), size):
-                if actions := log.claim(batch := due[start : start + size]):
+            for batch in chunked(due, size):
+                if actions := log.claim(batch):
                     act(log, actions, batch)
         except (ForgeError, Outage, OSError) as error:
             plan.troubles.append(str(error))

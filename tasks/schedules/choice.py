@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from django.db.models import Max
+from more_itertools import chunked
 
 from forge.snapshots import IssueSummary
 from tasks import access
@@ -54,8 +55,8 @@ class Choice:
     def first(self, room: int, numbers: list[int]) -> list[Entry]:
         intake, size = Intake(self._repository, "run", again=False), min(max(room, SMALLEST_BATCH), BATCH)
         entries: list[Entry] = []
-        for start in range(0, len(numbers), size):
-            for number, issue in sorted(self._reader.issues(numbers[start : start + size]).items()):
+        for batch in chunked(numbers, size):
+            for number, issue in sorted(self._reader.issues(batch).items()):
                 ended = self._ended.get(number)
                 why = pickup.unasked(
                     issue, self._forge.can_write, needs_label=self._needs_label(issue), worked_until=ended

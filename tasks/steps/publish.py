@@ -19,6 +19,7 @@ from tasks.rules.errors import Failure
 from tasks.rules.paths import ci_definitions
 from tasks.rules.routing import SIDE_KINDS
 from tasks.rules.states import State, Wait
+from tasks.rules.waiting import rest_after
 from tasks.steps.commands import after_edit, after_setup
 from tasks.steps.edits import move_head, set_aside
 from tasks.steps.naming import branch_stem, checked_branch, commit_message, pull_template, pull_title
@@ -154,7 +155,8 @@ def open_pull(work: Work, title: str, body: str, *, draft: bool) -> None:
 
 def record_opening(work: Work, item: Item, branch: str) -> None:
     """For every pull request that a step opens. Call it inside `commit`."""
-    work.repository.watches.get_or_create(number=item.binding.number)
+    watches = work.repository.watches
+    watches.get_or_create(number=item.binding.number, defaults={"due_at": timezone.now() + rest_after(watches.count())})
     _announce_push(work, item, branch, item.binding.number)
 
 

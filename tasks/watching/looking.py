@@ -1,6 +1,6 @@
 """Looks at the watched pull requests: one listing for a repository, and a reading only of those that have stirred."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -15,6 +15,7 @@ from tasks.models import CommentWatch, Item, Repository
 from tasks.rules import watching
 from tasks.rules.routing import Options
 from tasks.rules.states import LIVE
+from tasks.rules.waiting import rest_after
 from tasks.schedules import on_pulls
 from tasks.schedules.ticks import unattended
 
@@ -31,21 +32,29 @@ def in_force(repository: Repository) -> QuerySet[CommentWatch]:
 def watch() -> None:
     due = CommentWatch.objects.filter(due_at__lte=timezone.now())
     for repository in Repository.objects.filter(pk__in=due.values("repository")):
+        theirs = due.filter(repository=repository)
+        is_wanted = theirs.exclude(number__in=_busy(repository).values("pull__number")).exists()
         # The claim, and the time of the next try if this one breaks off.
-        if due.filter(repository=repository).update(due_at=timezone.now() + AFTER_TROUBLE):
+        if theirs.update(due_at=timezone.now() + AFTER_TROUBLE) and is_wanted:
             unattended(repository, "watch", look)
+
+
+def _busy(repository: Repository) -> QuerySet[Item]:
+    return Item.objects.filter(issue__repository=repository, state__in=LIVE, pull__isnull=False)
 
 
 def look(repository: Repository) -> None:
     """A pull request with a live item is left until that has ended, and its remarks keep."""
-    busy = Item.objects.filter(issue__repository=repository, state__in=LIVE, pull__isnull=False)
+    busy = _busy(repository)
     if not (watches := list(in_force(repository).exclude(number__in=busy.values("pull__number")))):
         return
-    forge = access.forge_of(repository)
+    forge, began = access.forge_of(repository), timezone.now()
     pulls = {pull.number: pull for pull in forge.open_pulls()}
     _drop_closed(repository, forge, [each.number for each in watches if each.number not in pulls])
     watches = [each for each in watches if each.number in pulls]
-    ripe = [each for each in watches if _note_activity(each, pulls[each.number])]
+    now = timezone.now()
+    ripe = [each for each in watches if _note_activity(each, pulls[each.number], now)]
+    _plan_next_look(repository, watches, len(pulls), began, now)
     wanted = [pulls[each.number] for each in ripe if _has_news(repository, forge, each)]
     outcome = on_pulls.start(repository, "checkin", Options(), wanted, limit=len(wanted)) if wanted else None
     if not (outcome and outcome.passing):
@@ -60,15 +69,30 @@ def _drop_closed(repository: Repository, forge: Forge, unlisted: list[int]) -> N
         repository.watches.filter(number__in=unlisted).exclude(number__in=still_open).delete()
 
 
-def _note_activity(watch: CommentWatch, pull: PullRequest) -> bool:
+def _read_at(watch: CommentWatch) -> datetime | None:
+    delay = watch.repository.config.git.watch_delay
+    return watching.read_at(watch.stirred_at, watch.unread_since, delay) if watch.unread_since else None
+
+
+def _note_activity(watch: CommentWatch, pull: PullRequest, now: datetime) -> bool:
     """Whether it is time to read it."""
-    now, delay = timezone.now(), watch.repository.config.git.watch_delay
     if pull.activity != watch.activity:
         watch.activity, watch.stirred_at, watch.unread_since = pull.activity, now, watch.unread_since or now
-    read_at = watching.read_at(watch.stirred_at, watch.unread_since, delay) if watch.unread_since else None
-    noted = {name: getattr(watch, name) for name in ("activity", "stirred_at", "unread_since")}
-    CommentWatch.objects.filter(pk=watch.pk).update(due_at=watching.next_look(watch.stirred_at, read_at, now), **noted)
+        noted = {name: getattr(watch, name) for name in ("activity", "stirred_at", "unread_since")}
+        CommentWatch.objects.filter(pk=watch.pk).update(**noted)
+    read_at = _read_at(watch)
     return not pull.activity or bool(read_at and read_at <= now)
+
+
+def _plan_next_look(
+    repository: Repository, seen: list[CommentWatch], listed: int, began: datetime, now: datetime
+) -> None:
+    """One listing serves them all. What a webhook has made due since it began may not be in it, and stays due."""
+    settled = repository.watches.exclude(due_at__range=(began, timezone.now()))
+    if looks := [watching.next_look(each.stirred_at, _read_at(each), now) for each in seen]:
+        settled.filter(pk__in=[each.pk for each in seen]).update(due_at=min(looks))
+    if rest := rest_after(listed):
+        settled.filter(due_at__lt=now + rest).update(due_at=now + rest)
 
 
 def _has_news(repository: Repository, forge: Forge, watch: CommentWatch) -> bool:

@@ -112,3 +112,28 @@ def test_closing_the_issue_ends_an_agent_that_is_running(local, story, service, 
     agent.wait(120)
     assert "closed the issue" in told.end()["reason"]
     assert local.pulls() == []
+
+
+def test_a_look_at_many_goes_batch_by_batch_and_is_followed_by_a_rest(github, service):
+    service.add(github)
+    numbers = [github.issue(f"Change {letter}") for letter in "ABC"]
+    pulls = [item["pull_request"] for item in service.run().values()]
+    among_many = """
+from tasks.engine import patrol
+from tasks.rules import waiting
+patrol.BATCH, waiting.MANY, waiting.REST_FOR_MANY = 2, 1, waiting.REST_FOR_MANY * 100
+patrol.patrol()
+"""
+
+    def look():
+        service.sql("UPDATE tasks_repository SET patrolled_at = '2000-01-01'")
+        service.cli("shell", "-v", 0, "-c", among_many)
+        return service.states()
+
+    look()
+    for pull in pulls:
+        github.close_pull(pull)
+    assert look() == dict.fromkeys(numbers, "approved")
+
+    service.sql("UPDATE tasks_schedule SET last_at = '2000-01-01'")
+    assert look() == dict.fromkeys(numbers, "cancelled")

@@ -97,3 +97,26 @@ def test_a_schedule_reviews_each_new_head_once(service, github, agents):
     github.push("work", {"more.txt": "x"})
     service.configure(schedule('reviews_of = "all"', reviews=RARELY))
     assert tick(service, "reviews") == ("done", f"Started on 2 pull requests: #{number}, #{fork}.")
+
+
+def test_a_long_listing_is_followed_by_a_rest_that_only_a_webhook_breaks(service, github, agents):
+    issue = github.issue("Add a file")
+    service.add(github, PROMPTLY)
+    service.run(issue)
+    looked = """
+from django.utils import timezone
+from tasks.models import CommentWatch, Repository
+from tasks.rules import waiting
+from tasks.watching import looking
+waiting.MANY, waiting.REST_FOR_MANY = 1, waiting.REST_FOR_MANY * 100
+if {hooked}:
+    looking._drop_closed = lambda *args: CommentWatch.objects.update(due_at=timezone.now())
+looking.look(Repository.objects.get())
+print((CommentWatch.objects.get().due_at - timezone.now()).total_seconds())
+"""
+
+    def next_look(*, hooked):
+        return float(service.cli("shell", "-v", 0, "-c", looked.format(hooked=hooked)).stdout)
+
+    assert 2000 < next_look(hooked=False) <= 3000
+    assert next_look(hooked=True) <= 0

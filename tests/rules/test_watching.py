@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from tasks.rules import routing, watching
 from tasks.rules.errors import UsageError
+from tasks.rules.waiting import rest_after
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -28,6 +29,10 @@ def test_the_next_look_is_ahead_and_misses_no_reading(quiet, to_read):
 
     assert now < look <= now + timedelta(minutes=10)
     assert not read_at or read_at <= now or look <= read_at
+
+
+def test_only_a_listing_of_several_pages_earns_a_rest():
+    assert [rest_after(listed).total_seconds() for listed in (0, 99, 100, 1050)] == [0, 0, 30, 300]
 
 
 @pytest.mark.parametrize(
