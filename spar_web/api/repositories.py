@@ -14,7 +14,7 @@ from spar_web.api.routing import NOTHING, Calls, repo_named
 from spar_web.api.shapes import Reply, Repo, Request
 from tasks import accounts
 from tasks.models import Repository
-from tasks.operations import checkups, repositories
+from tasks.operations import checkups, removal, repositories
 from tasks.operations.authority import require
 from tasks.operations.doctor import Level
 from tasks.rules.needs import Role
@@ -99,7 +99,7 @@ def remove_repo(request: HttpRequest, name: str, how: Query[Removal]) -> None:
     repository = repo_named(name)
     if not how.force and (losses := repositories.losses(repository)):
         raise Refusal(409, "would_lose", f"That would lose {losses}. To remove it anyway, add ?force=true.")
-    repositories.remove(repository)
+    removal.remove(repository)
 
 
 @router.get("/repos/{name}/connection", response=Connection)

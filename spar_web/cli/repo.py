@@ -116,12 +116,12 @@ def resume(name: str) -> None:
 @prepared
 def remove(name: str, yes: bool) -> None:
     """Forget a repository. Nothing on its forge changes."""
-    from tasks.operations import repositories
+    from tasks.operations import removal, repositories
 
     repository = repositories.find(name)
     if (losses := repositories.losses(repository)) and not yes:
         click.confirm(f"This deletes {losses} for good (--yes skips this question). Go on?", abort=True, err=True)
-    repositories.remove(repository)
+    removal.remove(repository)
     say(f"Removed {repository.name}.")
 
 

@@ -17,7 +17,7 @@ from spar_web.console.choosing import typed, under_repository
 from spar_web.console.paging import page_of
 from tasks import accounts
 from tasks.models import Job, Repository, Run
-from tasks.operations import checkups, repositories, workspaces
+from tasks.operations import checkups, removal, repositories, workspaces
 from tasks.operations.authority import require
 from tasks.rules.errors import Misconfigured, UsageError
 from tasks.rules.needs import Role
@@ -149,7 +149,7 @@ def remove(request: HttpRequest, name: str) -> HttpResponse:
             raise UsageError(f"Type {repository.name} to confirm.")
         if checkups.is_running(repository):
             raise UsageError("The doctor is examining it. Wait until that is over.")
-        repositories.remove(repository)
+        removal.remove(repository)
         return Done(f"Removed {repository.name}.", reverse("repositories"))
 
     if request.method == "POST":

@@ -1,4 +1,4 @@
-"""Adding, configuring and removing repositories."""
+"""Adding and configuring repositories."""
 
 import re
 from collections.abc import Iterator
@@ -10,22 +10,19 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from forge.errors import NotFound
-from forge.git.worktree import remove as remove_folder
 from forge.snapshots import RepoInfo
 from forge.source import parse_source
 from forge.tokens import TOKEN
-from tasks import access, accounts, home, issued, similar, vault
+from tasks import access, accounts, issued, vault
 from tasks.agents import roster
-from tasks.models import AgentCall, Errand, Item, Job, Repository, Wave
+from tasks.models import Item, Job, Repository
 from tasks.operations import limits, preflight
 from tasks.operations.authority import allowed, audit
-from tasks.pruning.log import lock as prune_lock
-from tasks.pruning.worktrees import in_transit
 from tasks.rules.budget import FAILURES
 from tasks.rules.config import parse_config
 from tasks.rules.errors import Misconfigured, UsageError
 from tasks.rules.needs import Role
-from tasks.rules.states import LIVE, State
+from tasks.rules.states import State
 from tasks.rules.tables import Budget
 from tasks.rules.toml_lines import line_of
 from tasks.rules.trust import digest
@@ -212,24 +209,3 @@ def losses(repository: Repository) -> str:
     }
     *others, last = [what for what, exists in counts.items() if exists] or [""]
     return f"{', '.join(others)} and {last}" if others else last
-
-
-@allowed(Role.ADMIN)
-def remove(repository: Repository) -> None:
-    """Forgets the repository with all that the service keeps for it. Nothing on the forge changes."""
-    with prune_lock(repository), transaction.atomic():
-        items = Item.objects.filter(issue__repository=repository)
-        errands = Errand.objects.filter(run__repository=repository, job__isnull=False)
-        if live := items.filter(state__in=LIVE).first() or errands.first():
-            raise UsageError(f"{repository.name} has live work. Stop it first: `spar-web cancel {live.run_id}`.")
-        subjects: list[Item | Wave | Errand] = [*items.only("pk"), *Wave.objects.filter(run__repository=repository)]
-        subjects += Errand.objects.filter(run__repository=repository)
-        folders = [home.worktree(subject.folder_name) for subject in subjects]
-        folders += map(home.call, AgentCall.objects.filter(repository=repository).values_list("pk", flat=True))
-        folders += map(in_transit, repository.prunings.filter(what="worktree"))
-        folders += [home.mirror(repository.pk), home.cache(repository.pk)]
-        audit("remove repository", repository, repository.url)
-        similar.discard(repository.pk)
-        repository.delete()
-    for folder in folders:
-        remove_folder(folder)

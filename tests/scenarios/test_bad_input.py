@@ -2,8 +2,9 @@
 
 import pytest
 
+from tests.support.agents import edits
 from tests.support.gitea import GiteaHost
-from tests.support.programs import free_port
+from tests.support.programs import free_port, until
 
 
 def swapped(args, old, new):
@@ -106,6 +107,33 @@ def test_removing_a_repository_asks_before_losing_anything(local, service):
     assert service.cli("repo", "list").stdout == ""
     assert [*service.home.glob("calls/*"), *service.home.glob("mirrors/*.git")] == []
     assert f"issue-{number}" in local.branches()
+
+
+def test_a_removal_waits_for_live_work_and_one_that_is_cut_short_can_be_repeated(local, service, agents):
+    service.add(local, "[loop]\nkeep_worktrees = true\n")
+    local.issue("Add a greeting"), local.issue("Add a farewell")
+    agents.on("implement", edits("echo made > change-$SPAR_NUMBERS.txt", agents.hold))
+    run = service.start("run", service.NAME)
+    until(lambda: agents.seen("implement"))
+    assert "has live work" in service.refusal("repo", "remove", service.NAME, "--yes")
+    agents.released.set()
+    assert run.wait(60) == 0
+    cut_short = """
+import os
+from spar_web.cli import main
+from tasks.operations import removal
+remove_folder = removal.remove_folder
+removal.BATCH, removal.remove_folder = 1, lambda path: (remove_folder(path), path.name == "item-1" and os._exit(9))
+main(["repo", "remove", "project", "--yes"])
+"""
+
+    service.cli("shell", "-v", 0, "-c", cut_short, status=9)
+    assert len(service.sql("SELECT 1 FROM tasks_item")) == 1
+    assert service.sql("SELECT 1 FROM tasks_repository WHERE paused_at IS NOT NULL")
+
+    service.cli("repo", "remove", service.NAME, "--yes")
+    assert service.cli("repo", "list").stdout == ""
+    assert [*service.home.glob("calls/*"), *service.home.glob("worktrees/*")] == []
 
 
 def test_a_signing_key_that_does_not_work_is_found_before_triage(local, service, agents):
