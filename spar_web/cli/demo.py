@@ -1,6 +1,7 @@
 """`demo`."""
 
 import os
+import shlex
 import signal
 import sys
 import tempfile
@@ -60,6 +61,7 @@ def _show(folder: Path, port: int, then_exit: bool) -> int:
             stop = stop_on_signals()
             say(f"\nSettle the disagreement and merge the rest, in the inbox: {links.sign_in_link()}")
             say(f"The branches: git -C {repository.url} log --all --graph --stat")
+            say(f"Commands reach it after: export SPAR_HOME={shlex.quote(os.environ['SPAR_HOME'])}")
             say("Ctrl-C ends the demo and deletes it. For a repository of your own: `spar-web repo add`.")
             stop.wait()
         return int(run.items.filter(state__in=TROUBLED).exists())
