@@ -114,6 +114,7 @@ def review(work: Work, closing: bool, shape: type[Review] = Review, template: st
         "round": number,
         "final": number >= item.round_limit,
         "closing": closing,
+        "foreign": foreign,
     }
     stage = "close" if closing else "review_1" if number == 1 else "review_rest"
     seat, agents = reviewers(work)
