@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from forge import fence
@@ -251,11 +251,18 @@ class Mirror:
         return _names_in(self.path, commit, folders)
 
     def pin(self, ref: str, commit: str) -> None:
-        """The ref must be the caller's alone."""
-        if self.git("update-ref", ref, commit, ok=None).status:
+        self.update_refs({ref: commit})
+
+    def update_refs(self, changes: Mapping[str, str | None]) -> None:
+        """None deletes. Each ref must be the caller's alone: a lock on it is then packing's, or a dead process's."""
+        if not changes:
+            return
+        lines = "".join(f"update {ref} {commit}\n" if commit else f"delete {ref}\n" for ref, commit in changes.items())
+        update = partial(self.git, "update-ref", "--stdin", stdin=lines.encode())
+        if None in changes.values() or update(ok=None).status:
             with self.rewriting_refs():
-                self.clear_locks(f"{ref}.lock")
-                self.git("update-ref", ref, commit)
+                self.clear_locks(*(f"{ref}.lock" for ref in changes))
+                update()
 
     def commit(
         self, tree: str, parents: list[str], message: str, author: Author, env: Mapping[str, str] | None = None

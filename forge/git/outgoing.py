@@ -4,7 +4,6 @@ import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from forge.git import upkeep
 from forge.git.command import GitError
 from forge.git.mirror import Mirror
 from forge.git.refs import ON_REMOTE
@@ -81,4 +80,4 @@ def push_tag(mirror: Mirror, tag: str, name: str, *, large_files: bool = False) 
 def fetch_objects(mirror: Mirror, source: str) -> None:
     """Brings in what the remote's ref holds, and leaves no ref behind."""
     mirror.fetch_into(source, ref := f"refs/spar/asked/{uuid.uuid4().hex}")
-    upkeep.update_refs(mirror, {ref: None})
+    mirror.update_refs({ref: None})

@@ -54,7 +54,7 @@ def fetch_all(mirror: Mirror) -> None:
         stale = {ref: name for ref, name in copies.items() if known[ref] != known.get(HEADS + name)}
         for name in stale.values():
             mirror.receipt(name).unlink(missing_ok=True)
-        upkeep.update_refs(mirror, {ref: known.get(HEADS + name) for ref, name in stale.items()})
+        mirror.update_refs({ref: known.get(HEADS + name) for ref, name in stale.items()})
 
 
 def commits_at(mirror: Mirror, revisions: Sequence[str]) -> list[str]:
@@ -115,4 +115,4 @@ def record_pushed_tag(mirror: Mirror, name: str) -> None:
     """From now on it is the remote's."""
     with mirror.lock():
         if made := upkeep.refs(mirror, own_tag(name)).get(own_tag(name)):
-            upkeep.update_refs(mirror, {TAGS + name: made, own_tag(name): None})
+            mirror.update_refs({TAGS + name: made, own_tag(name): None})

@@ -30,22 +30,12 @@ def present(mirror: Mirror, commits: Iterable[str]) -> set[str]:
     return {line.split()[0] for line in lines if line.endswith(" commit")}
 
 
-def update_refs(mirror: Mirror, changes: Mapping[str, str | None]) -> None:
-    """None deletes. Each ref must be the caller's alone, since a lock on it is taken for a dead process's."""
-    if not changes:
-        return
-    lines = (f"update {ref} {commit}\n" if commit else f"delete {ref}\n" for ref, commit in changes.items())
-    with mirror.rewriting_refs():
-        mirror.clear_locks(*(f"{name}.lock" for name in changes))
-        mirror.git("update-ref", "--stdin", stdin="".join(lines).encode())
-
-
 def forget_branches(mirror: Mirror, branches: Collection[str]) -> None:
     """The next fetch brings them back."""
     with mirror.lock():
         for branch in branches:
             mirror.receipt(branch).unlink(missing_ok=True)
-        update_refs(mirror, dict.fromkeys(map(tracking_ref, branches)))
+        mirror.update_refs(dict.fromkeys(map(tracking_ref, branches)))
 
 
 def checked_out(mirror: Mirror) -> dict[str, str]:
@@ -82,7 +72,7 @@ def delete_branches(mirror: Mirror, tips: Mapping[str, str]) -> dict[str, str]:
 def pin_needed(mirror: Mirror, needed: Iterable[str]) -> None:
     """These commits, and no earlier call's, outlast `drop_unreachable`."""
     pins: dict[str, str | None] = dict.fromkeys(refs(mirror, _KEPT))
-    update_refs(mirror, pins | {f"{_KEPT}{commit}": commit for commit in present(mirror, needed)})
+    mirror.update_refs(pins | {f"{_KEPT}{commit}": commit for commit in present(mirror, needed)})
 
 
 def pack(mirror: Mirror) -> None:

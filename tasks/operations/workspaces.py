@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from forge.errors import NotFound
-from forge.git import editing, refs, upkeep
+from forge.git import editing, refs
 from forge.git.entries import changed
 from tasks import access
 from tasks.models import Repository, Workspace
@@ -230,5 +230,5 @@ def delete_tag(workspace: Workspace, name: str) -> Workspace:
                 raise Missing(f"There is no unpushed tag {name}.")
             if not refs.is_within(mirror, target, refs.ON_REMOTE, bench.row.commits):
                 raise UsageError(f"Only {name} holds commit {target[:10]} here. Make a branch from it first.")
-            upkeep.update_refs(mirror, {ref: None})
+            mirror.update_refs({ref: None})
         return bench.save("delete tag", f"{name} {target}")

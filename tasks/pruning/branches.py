@@ -43,7 +43,7 @@ def pin(log: Log, actions: Sequence[PruneAction]) -> list[PruneAction]:
             pinned.append(action)
         else:
             log.kept(action, f"The mirror lacks its commit {action.commit[:10]}, so it cannot be rescued.")
-    upkeep.update_refs(log.mirror, {action.rescue_ref: action.commit for action in pinned})
+    log.mirror.update_refs({action.rescue_ref: action.commit for action in pinned})
     PruneAction.objects.bulk_update(pinned, ["rescue_ref"])
     return pinned
 

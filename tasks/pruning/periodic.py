@@ -26,12 +26,13 @@ from tasks.schedules.timetable import Outcome, record
 log = logging.getLogger(__name__)
 
 EVERY = timedelta(hours=1)
+LOCK_SECONDS = 5  # packing holds the lock for a moment
 _squeezed: TTLCache[int, bool] = TTLCache(10_000, ttl=300)  # the repositories lately pruned for room
 
 
 def prune_now(repository: Repository, by: str = "the schedule", *, for_room: bool = False) -> Outcome:
     try:
-        with lock(repository).acquire(timeout=0):
+        with lock(repository).acquire(timeout=LOCK_SECONDS):
             troubles = pruner.prune(done := Log(repository, by), for_room=for_room).troubles
     except Timeout:
         return Outcome("skipped", "Somebody else was pruning it.")

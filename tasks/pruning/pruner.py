@@ -79,7 +79,7 @@ def settle(log: Log, pending: Iterable[PruneAction]) -> None:
 def _remove_refs(log: Log, actions: list[PruneAction], _: Sequence[Entry]) -> None:
     if actions[0].what == What.STATE:
         actions = branches.pin(log, actions)
-    upkeep.update_refs(log.mirror, dict.fromkeys(action.name for action in actions))
+    log.mirror.update_refs(dict.fromkeys(action.name for action in actions))
     _record_refs(log, actions)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from django.utils import timezone
 
 from forge.errors import ForgeError, Outage
-from forge.git import rescue, upkeep
+from forge.git import rescue
 from forge.git.mirror import NOBODY
 from forge.git.worktree import Worktree, remove, size_of
 from tasks import home
@@ -34,7 +34,7 @@ def save(log: Log, item: Item, folder: Path) -> tuple[rescue.Layout, str]:
     layout = rescue.save(worktree, item.head or base, NOBODY, lambda: log.secrets.forms)
     if not (saved := layout.get("saved")):
         return layout, ""
-    upkeep.update_refs(log.mirror, {rescue_ref(item, saved): saved})
+    log.mirror.update_refs({rescue_ref(item, saved): saved})
     return layout, rescue_ref(item, saved)
 
 

@@ -62,7 +62,7 @@ def keep(workspace: Workspace, mirror: Mirror) -> None:
     """Call it before saving. The ref holds the stored state too, so either is whole if this process dies."""
     commits = workspace.commits | Workspace.objects.get(pk=workspace.pk).commits
     keeper = editing.hold(mirror, mirror.tree_of(workspace.head), sorted(commits), str(workspace))
-    upkeep.update_refs(mirror, {_keeper(workspace): keeper})
+    mirror.update_refs({_keeper(workspace): keeper})
     workspace.used_at = timezone.now()
 
 
@@ -79,7 +79,7 @@ def record_pushed(workspace: Workspace, mirror: Mirror, branch: str, commit: str
     workspace.save()
     with mirror.lock():
         mirror.receipt(branch).unlink(missing_ok=True)
-        upkeep.update_refs(mirror, {tracking_ref(branch): commit})
+        mirror.update_refs({tracking_ref(branch): commit})
 
 
 def is_pushed(workspace: Workspace, mirror: Mirror, commit: str) -> bool:
@@ -92,7 +92,7 @@ def close(workspace: Workspace, mirror: Mirror) -> None:
     own |= {"uncommitted edits": workspace.edits} if workspace.edits else {}
     own |= {f"stash {stash['id'][:10]}": stash["id"] for stash in workspace.stashes}
     places = {commit: f"{_rescues(workspace)}{commit[:10]}" for commit in own.values()}
-    upkeep.update_refs(mirror, {ref: commit for commit, ref in places.items()})
+    mirror.update_refs({ref: commit for commit, ref in places.items()})
     workspace.rescued = [{"what": what, "ref": places[commit]} for what, commit in own.items()]
     workspace.closed_at = timezone.now()
     workspace.save()
@@ -102,7 +102,7 @@ def close(workspace: Workspace, mirror: Mirror) -> None:
 
 def let_go(workspace: Workspace, mirror: Mirror) -> None:
     """Of a closed one. Its commits go when the mirror is next rid of what nothing holds."""
-    upkeep.update_refs(mirror, dict.fromkeys(upkeep.refs(mirror, _keeper(workspace), _rescues(workspace))))
+    mirror.update_refs(dict.fromkeys(upkeep.refs(mirror, _keeper(workspace), _rescues(workspace))))
     workspace.rescued = []
     workspace.save()
 
@@ -117,4 +117,4 @@ def reopen(workspace: Workspace, mirror: Mirror) -> None:
     with transaction.atomic():
         require_room(workspace.repository)
         workspace.save()
-    upkeep.update_refs(mirror, dict.fromkeys(upkeep.refs(mirror, _rescues(workspace))))
+    mirror.update_refs(dict.fromkeys(upkeep.refs(mirror, _rescues(workspace))))

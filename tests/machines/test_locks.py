@@ -108,7 +108,7 @@ def test_what_a_killed_git_leaves_stops_nothing(tmp_path, mirror, origin_folder)
     upkeep.pack(mirror)
     assert upkeep.refs(mirror, "refs/spar") == {"refs/spar/one": tip}
     leave("packed-refs.lock", "packed-refs.new", "refs/spar/one.lock")
-    upkeep.update_refs(mirror, {"refs/spar/one": None})
+    mirror.update_refs({"refs/spar/one": None})
 
     assert (tip, upkeep.refs(mirror, "refs/spar")) == (git(origin_folder, "rev-parse", "main"), {})
 
