@@ -58,8 +58,10 @@ def _look_if_due(repository: Repository, items: QuerySet[Item], *, shown: bool) 
     items = items if own_pace else items.filter(PAYING)
     due = Repository.objects.filter(pk=repository.pk, patrolled_at__lte=now - _interval(items))
     if items.exists() and due.update(patrolled_at=now):
+        if shown := shown and own_pace:  # a rest counts from here too, for other workers while this look lasts
+            repository.schedules.filter(kind=Kind.MERGE_CHECKS).update(last_at=now)
         outcome = check(repository, items)
-        if own_pace and shown:
+        if shown:
             record(repository, Kind.MERGE_CHECKS, outcome)
 
 
@@ -145,7 +147,8 @@ def _keep_mergeable(repository: Repository, item: Item, issue: IssueSummary | No
         return
     with suppress(IntegrityError), transaction.atomic():  # the issue may have a newer live item
         repository.lock()
-        if not Item.objects.filter(pk=item.pk, state=State.APPROVED, ended_at=item.ended_at).exists():
+        unchanged = Item.objects.filter(pk=item.pk, state=State.APPROVED, ended_at=item.ended_at)
+        if not unchanged.filter(issue__repository__being_removed=False).exists():
             return
         if found.action == "reopen":
             transitions.reopen(item, "deliver", f"Reopened by the merge check. {found.reason}")

@@ -37,6 +37,7 @@ class Repository(models.Model):
     author_email = models.TextField()
     created_at = models.DateTimeField(auto_now_add=True)
     paused_at = models.DateTimeField(null=True, blank=True)  # to learn whether work may start, ask `paused`
+    being_removed = models.BooleanField(db_default=False, default=False)  # then it is paused for good
     failures = models.JSONField(default=list, blank=True)  # those in a row, as `engine.failures` keeps them
     raised = models.JSONField(default=dict, blank=True)  # see `rules.budget.Raised`
     pulls_counted_at = models.DateTimeField(null=True, blank=True)
@@ -83,6 +84,8 @@ class Repository(models.Model):
             return EVERYTHING_PAUSED
         if not self.paused_at:
             return ""
+        if self.being_removed:
+            return f"{self.name} is partly removed. To finish that: `spar-web repo remove {self.name}`."
         alert = self.alerts.filter(kind=FAILURES).first()
         return alert.text if alert else f"{self.name} is paused. To go on: `spar-web repo resume {self.name}`."
 

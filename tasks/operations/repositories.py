@@ -186,7 +186,9 @@ def set_token(repository: Repository, token: str) -> None:
 def set_paused(repository: Repository, paused: bool) -> None:
     """A step that is under way finishes, and no other starts. What is in the forge's merge queue is taken out."""
     repository.lock()
-    repository.refresh_from_db(fields=["paused_at", "failures"])
+    repository.refresh_from_db(fields=["paused_at", "failures", "being_removed"])
+    if repository.being_removed:
+        raise UsageError(repository.paused)
     repository.paused_at = (repository.paused_at or timezone.now()) if paused else None
     if not paused:
         repository.failures = []

@@ -9,6 +9,7 @@ from tasks.rules.states import Wait
 SHORT_WAIT = timedelta(seconds=60)
 LONGEST_PAUSE_SECONDS = 900
 MOST_BRIEF_WAITS = 5
+SELDOMEST_LOOK = timedelta(minutes=10)
 MANY, REST_FOR_MANY = 100, timedelta(seconds=30)
 _PROMISE = re.compile(
     r" (?:It resumes by itself|It is tried again at|No new work starts until|To allow as much again).*", re.S
@@ -61,9 +62,9 @@ def patrol_interval(quiet_for: timedelta, *, any_live: bool) -> timedelta:
     """The longer nothing has happened in a repository, the less often it is looked at."""
     if any_live:
         return timedelta(seconds=30)
-    return min(max(quiet_for / 10, timedelta(seconds=10)), timedelta(minutes=10))
+    return min(max(quiet_for / 10, timedelta(seconds=10)), SELDOMEST_LOOK)
 
 
 def rest_after(pull_requests: int) -> timedelta:
-    """A look at many takes many requests, so it comes more rarely, and the requests an hour stay the same."""
-    return pull_requests // MANY * REST_FOR_MANY
+    """A look at many takes many requests, so it comes more rarely."""
+    return min(pull_requests // MANY * REST_FOR_MANY, SELDOMEST_LOOK)

@@ -88,11 +88,12 @@ def _plan_next_look(
     repository: Repository, seen: list[CommentWatch], listed: int, began: datetime, now: datetime
 ) -> None:
     """One listing serves them all. What a webhook has made due since it began may not be in it, and stays due."""
-    settled = repository.watches.exclude(due_at__range=(began, timezone.now()))
     if looks := [watching.next_look(each.stirred_at, _read_at(each), now) for each in seen]:
-        settled.filter(pk__in=[each.pk for each in seen]).update(due_at=min(looks))
+        as_read = repository.watches.filter(pk__in=[e.pk for e in seen], due_at__in={e.due_at for e in seen})
+        as_read.update(due_at=min(looks))
     if rest := rest_after(listed):
-        settled.filter(due_at__lt=now + rest).update(due_at=now + rest)
+        early = repository.watches.filter(due_at__lt=now + rest).exclude(due_at__range=(began, timezone.now()))
+        early.update(due_at=now + rest)
 
 
 def _has_news(repository: Repository, forge: Forge, watch: CommentWatch) -> bool:

@@ -137,3 +137,15 @@ patrol.patrol()
 
     service.sql("UPDATE tasks_schedule SET last_at = '2000-01-01'")
     assert look() == dict.fromkeys(numbers, "cancelled")
+
+
+def test_nothing_is_reopened_in_a_repository_that_is_being_removed(github, story, service):
+    told = approved(story, github)
+    told.conflict()
+    service.sql("UPDATE tasks_repository SET being_removed = TRUE")
+    told.patrol()
+    assert service.states() == {told.number: "approved"}
+
+    service.sql("UPDATE tasks_repository SET being_removed = FALSE")
+    told.patrol()
+    assert service.states() != {told.number: "approved"}

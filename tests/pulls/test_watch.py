@@ -103,20 +103,24 @@ def test_a_long_listing_is_followed_by_a_rest_that_only_a_webhook_breaks(service
     issue = github.issue("Add a file")
     service.add(github, PROMPTLY)
     service.run(issue)
-    looked = """
+    slow_look = """
+import time
+from datetime import timedelta
 from django.utils import timezone
-from tasks.models import CommentWatch, Repository
+from tasks.models import CommentWatch
 from tasks.rules import waiting
 from tasks.watching import looking
-waiting.MANY, waiting.REST_FOR_MANY = 1, waiting.REST_FOR_MANY * 100
-if {hooked}:
-    looking._drop_closed = lambda *args: CommentWatch.objects.update(due_at=timezone.now())
-looking.look(Repository.objects.get())
+waiting.MANY, waiting.REST_FOR_MANY = 1, waiting.SELDOMEST_LOOK
+looking.AFTER_TROUBLE = timedelta(seconds=0.5)  # so that the listing outlasts the claim
+make_due = lambda: CommentWatch.objects.update(due_at=timezone.now())
+looking._drop_closed = lambda *args: (time.sleep(0.6), {hooked} and make_due())
+make_due()
+looking.watch()
 print((CommentWatch.objects.get().due_at - timezone.now()).total_seconds())
 """
 
     def next_look(*, hooked):
-        return float(service.cli("shell", "-v", 0, "-c", looked.format(hooked=hooked)).stdout)
+        return float(service.cli("shell", "-v", 0, "-c", slow_look.format(hooked=hooked)).stdout)
 
-    assert 2000 < next_look(hooked=False) <= 3000
+    assert 300 < next_look(hooked=False) <= 600
     assert next_look(hooked=True) <= 0

@@ -32,7 +32,7 @@ def test_the_next_look_is_ahead_and_misses_no_reading(quiet, to_read):
 
 
 def test_only_a_listing_of_several_pages_earns_a_rest():
-    assert [rest_after(listed).total_seconds() for listed in (0, 99, 100, 1050)] == [0, 0, 30, 300]
+    assert [rest_after(listed).total_seconds() for listed in (0, 99, 100, 1050, 9000)] == [0, 0, 30, 300, 600]
 
 
 @pytest.mark.parametrize(

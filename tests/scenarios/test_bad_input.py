@@ -123,13 +123,14 @@ import os
 from spar_web.cli import main
 from tasks.operations import removal
 remove_folder = removal.remove_folder
-removal.BATCH, removal.remove_folder = 1, lambda path: (remove_folder(path), path.name == "item-1" and os._exit(9))
+removal.BATCH, removal.remove_folder = 1, lambda path: os._exit(9) if path.name == "item-2" else remove_folder(path)
 main(["repo", "remove", "project", "--yes"])
 """
 
     service.cli("shell", "-v", 0, "-c", cut_short, status=9)
     assert len(service.sql("SELECT 1 FROM tasks_item")) == 1
-    assert service.sql("SELECT 1 FROM tasks_repository WHERE paused_at IS NOT NULL")
+    for command in (["run"], ["repo", "resume"]):
+        assert "is partly removed" in service.refusal(*command, service.NAME)
 
     service.cli("repo", "remove", service.NAME, "--yes")
     assert service.cli("repo", "list").stdout == ""
