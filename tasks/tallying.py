@@ -42,18 +42,16 @@ def catch_up(most: int | None = None) -> int:
         ("item", Item.objects.filter(UNCOUNTED), "issue__repository", _of_items),
         ("call", AgentCall.objects.filter(UNCOUNTED_CALL), "repository", _of_calls),
     ):
-        # Asked to order them directly, SQLite passes over the index of the uncounted and reads every row.
-        in_order = uncounted.model._default_manager.filter(pk__in=uncounted.values_list("pk", flat=True)).order_by(
-            "-pk"
-        )
-        due, newest = defaultdict[int, list[int]](list), in_order.values_list(to_owner, "pk")[:most]
-        for owner, pk in newest:
-            due[owner].append(pk)
+        # With an order or a limit, either database would pass over the index of the uncounted and read every row.
+        pks = sorted(uncounted.order_by().values_list("pk", flat=True), reverse=True)
+        due, rows = defaultdict[int, list[int]](list), uncounted.model._default_manager
+        for batch in chunked(pks[:most], BATCH):
+            for owner, pk in rows.filter(pk__in=batch).values_list(to_owner, "pk"):
+                due[owner].append(pk)
         for owner, repository in Repository.objects.only("pk").in_bulk(due).items():
             for batch in chunked(due[owner], BATCH):
                 _recount(repository, kind, batch, count)
-        if len(newest) == most:
-            left += uncounted.count()
+        left += len(pks) - len(pks[:most])
     return left
 
 
