@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 import traceback
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import wraps
@@ -230,8 +230,12 @@ class BareRepo:
             config.write(f"[receive]\nautogc = false\nhideRefs = {own_refs}\n[uploadpack]\nallowAnySHA1InWant = true\n")
 
     def tip(self, branch):
-        ref = self.git_dir / "refs/heads" / branch  # nothing packs refs here
-        return ref.read_text().strip() if ref.is_file() else ""
+        with suppress(OSError):
+            return (self.git_dir / "refs/heads" / branch).read_text().strip()
+        with suppress(FileNotFoundError):  # only a benchmark packs refs
+            before, found, _ = (self.git_dir / "packed-refs").read_text().partition(f" refs/heads/{branch}\n")
+            return before.rpartition("\n")[2] if found else ""
+        return ""
 
 
 def attempt(folder, *args):
