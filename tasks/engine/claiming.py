@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Sequence
 from contextlib import nullcontext
 from datetime import datetime
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from django.db import transaction
@@ -31,6 +31,7 @@ def _stage(step: str, of_item: bool, reviewed: bool) -> Stage:
     return Stage.UNSTARTED if step in ("setup", "implement") else Stage.FIRST_REVIEW
 
 
+@lru_cache(256)  # each claim asks for every repository that has work
 def _slots_in(config_text: str) -> int | None:
     try:
         return Repository(config_text=config_text).config.budget.slots
