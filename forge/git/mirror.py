@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Self
 
 from forge import fence
 from forge.errors import ForgeError, MergeRefused, NotFound, Outage
@@ -58,6 +59,11 @@ class Mirror:
         self.path = path
         self.remote = remote
         self._protects = protects
+
+    @classmethod
+    def offline(cls, path: Path) -> Self:
+        """With no way to the forge, so that it needs no token."""
+        return cls(path, Remote.for_folder(str(path)))
 
     def require_unprotected(self, *branches: str) -> None:
         for branch in filter(self._protects, branches):

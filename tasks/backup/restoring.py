@@ -11,7 +11,6 @@ from django.db.migrations.loader import MigrationLoader
 
 from forge import fence
 from forge.git.mirror import Mirror
-from forge.git.remote import Remote
 from forge.git.worktree import Worktree, remove
 from tasks import home, schema
 from tasks.backup import archive, tables
@@ -126,4 +125,4 @@ def _hand_back(moving: list[int]) -> None:
             AgentCall.objects.filter(turn=f"{job.pk}.{job.turn}", outcome="answered").update(outcome="interrupted")
         path = home.mirror(job.run.repository_id)
         if subject := job.item or job.wave or job.errand:
-            Worktree(Mirror(path, Remote.for_folder(str(path))), home.worktree(subject.folder_name), "").touch()
+            Worktree(Mirror.offline(path), home.worktree(subject.folder_name), "").touch()

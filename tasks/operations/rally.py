@@ -6,7 +6,6 @@ from pathlib import Path
 
 from forge.git import handback, snapshot, upkeep
 from forge.git.mirror import Mirror
-from forge.git.remote import Remote
 from forge.git.worktree import Worktree
 from forge.source import FOLDER, Source, kind_named, parse_source
 from tasks import access, accounts, home
@@ -63,9 +62,7 @@ def history(item: Item) -> dict[str, Json]:
 
 
 def _mirror(item: Item) -> Mirror:
-    """With no way to the forge, so that it needs no token."""
-    path = home.mirror(item.issue.repository_id)
-    return Mirror(path, Remote.for_folder(str(path)))
+    return Mirror.offline(home.mirror(item.issue.repository_id))
 
 
 def outcome(item: Item) -> Json | None:

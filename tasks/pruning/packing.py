@@ -9,7 +9,6 @@ from filelock import Timeout
 from forge.errors import ForgeError, Outage
 from forge.git import upkeep
 from forge.git.mirror import Mirror
-from forge.git.remote import Remote
 from tasks import home
 from tasks.background import one_at_a_time
 from tasks.engine.app import app
@@ -30,7 +29,7 @@ def pack_busy() -> None:
         if _is_scattered(path):
             try:
                 with suppress(Timeout), lock(repository).acquire(timeout=0):
-                    upkeep.pack_recent(Mirror(path, Remote.for_folder(str(path))))
+                    upkeep.pack_recent(Mirror.offline(path))
             except (ForgeError, Outage, OSError) as error:
                 log.warning("The mirror of %s will be packed later: %s", repository.name, error)
 
